@@ -1,0 +1,1 @@
+"""The shipped policies, each with its test cases beside it."""

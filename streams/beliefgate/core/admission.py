@@ -1,0 +1,257 @@
+"""Admission: the one outcome of each observation. The rules are in `_admit`, in order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from beliefgate.core import claims, entries, fences, purge
+from beliefgate.core.audit import Decision
+from beliefgate.core.entries import Seen, Spill
+from beliefgate.core.evidence import Evidence, StoredRecord, Supersession, claim_name, updated
+from beliefgate.core.model import UNKNOWN, Content, Observation, Origin, digest, new_record_id
+from beliefgate.core.policy import Verdict
+from beliefgate.core.state import Reads
+from beliefgate.core.step import Step
+
+SUPERSESSION_BYTES = 256 * 1024
+_NO_CONTENT = Content("")
+
+
+class _Hearing(NamedTuple):
+    """An observation, with all that can be worked out before state is read."""
+
+    observation: Observation
+    content: Content
+    origins: tuple[Origin, ...]
+    verdict: Verdict
+    #: The names under which it may have been seen. It is remembered under the first.
+    seen_as: tuple[str, ...]
+    fence_keys: list[str]
+    claim_name: str | None
+
+
+@dataclass
+class _Heard:
+    """The ids that this batch adds to those seen."""
+
+    names: dict[str, None] = field(default_factory=dict)
+    charges: Counter[str] = field(default_factory=Counter)
+
+
+def admit(step: Step, observations: Sequence[Observation]) -> Reads[None]:
+    hearings = [_hear(step, observation) for observation in observations]
+    yield from _load(step, hearings)
+    heard = _Heard()
+    for hearing in hearings:
+        verdict, record_id = yield from _admit(step, hearing, heard)
+        step.audit.append(_decision(step, hearing, verdict, record_id))
+
+    head = step.head
+    latest = max(observation.arrived_at for observation in observations)
+    head.latest_arrival = max(latest, head.latest_arrival or latest)
+    if heard.names:
+        # A message may arrive a window before its time, and its replay a window after.
+        until = head.latest_arrival + 2 * step.policy.replay_window
+        step.state.put(f"seen:{step.next_seq()}", Seen(list(heard.names), until, heard.charges))
+
+
+def _admit(step: Step, hearing: _Hearing, heard: _Heard) -> Reads[tuple[Verdict, str | None]]:
+    observation, content, _, verdict, seen_as, fence_keys, name = hearing
+    state = step.state
+
+    # 1. A duplicate changes nothing.
+    for seen in seen_as:
+        if seen in heard.names or state.named(seen):
+            return _refusal(verdict, "duplicate"), None
+
+    # 2. What a purge has shut out leaves no record, and so no text.
+    if fence_keys and (reason := fences.stops(step, fence_keys, observation.sent_at)):
+        return _refusal(verdict, reason), None
+
+    # 3. Untrusted input has a quota, of which each partition enforces an equal share.
+    account = entries.account_of(observation.tenant, content.text)
+    used = state.used(account) if verdict.trust == "untrusted" else None
+    share = step.policy.untrusted_quota / step.partition.of
+    if used is not None and used + heard.charges[account] >= share:
+        return _refusal(verdict, observation.fault or "over_quota"), None
+
+    # 4. An episode or a reject is a record of its own, and so is a new claim.
+    evidence = _evidence(step, hearing)
+    claim = state.get(claim_id, StoredRecord) if name and (claim_id := state.named(name)) else None
+    if claim and step.head.sweeps:
+        claim = yield from purge.scrubbed(step, claim)
+    if claim is None and not content.supersedes:
+        record = _new_record(step, hearing, evidence.seq, (evidence,))
+        state.put(record.id, record)
+
+    # 5. Anything else may supersede a claim, and adds to its own unless it is an echo of it.
+    #    An echo can be dropped: whatever purges the original would purge it too.
+    else:
+        before = claim or _new_record(step, hearing, evidence.seq, ())
+        record = yield from _superseding(step, before, hearing, evidence.seq)
+        if record is not before and len(entries.encode(record.supersessions)) > SUPERSESSION_BYTES:
+            return _refusal(verdict, "too_many_supersessions"), None
+        if content.derived_from and record.echoed_by(content.derived_from):
+            verdict = replace(verdict, reason="echo")
+        else:
+            record = yield from _supported(step, record, evidence)
+        yield from claims.save(step, before, record, "observation", observation.id)
+        if used == state.used(account):
+            heard.charges[account] += 1  # a repeat adds no evidence, but its id takes room
+
+    heard.names[seen_as[0]] = None
+    return verdict, record.id
+
+
+def _hear(step: Step, observation: Observation) -> _Hearing:
+    policy, writer = step.policy, observation.writer
+    tenant, subject = observation.tenant, observation.subject
+    content = observation.content or _NO_CONTENT
+    origins = policy.origins(writer, content.derived_from)
+
+    # A router stage that ran under another policy may have let an undeclared source through.
+    fault = observation.fault or (writer.source not in policy.trust_of and "undeclared_source")
+    if fault or observation.label is None:
+        verdict = Verdict("reject", fault or "unrouted", "untrusted", policy.revision)
+        if not observation.signed:  # or what is derived from a forgery would look trusted
+            origins = tuple(dict.fromkeys((*origins, UNKNOWN)))
+    else:
+        verdict = policy.judge(origins, observation.label.probabilities)
+
+    # Only a sound, signed message can make a duplicate of a sound, signed message.
+    sender = digest(tenant, subject, writer.source, writer.source_id or "", observation.id)
+    if fault:
+        seen_as: tuple[str, ...] = (f"{fault}:{sender}",)
+    else:
+        seen_as = (sender,) if observation.signed else (f"unsigned:{sender}", sender)
+
+    is_claim = verdict.destination in ("belief", "candidate")
+    return _Hearing(
+        observation,
+        content,
+        origins,
+        verdict,
+        seen_as,
+        fences.keys_for(step, tenant, subject, origins) if step.head.fence_shapes else [],
+        claim_name(tenant, subject, content.text) if is_claim else None,
+    )
+
+
+def _load(step: Step, hearings: list[_Hearing]) -> Reads[None]:
+    """Read all that the batch needs in three round trips at most."""
+    state = step.state
+    claim_names = [each.claim_name for each in hearings if each.claim_name]
+    accounts = {"", *(each.observation.tenant for each in hearings)}
+    yield from state.load(
+        keys=[*map(entries.tally_key, accounts), *(k for h in hearings for k in h.fence_keys)],
+        names=[*claim_names, *(name for each in hearings for name in each.seen_as)],
+    )
+    yield from state.load(filter(None, map(state.named, claim_names)))
+    yield from state.load(
+        entries.spill_key(claim.id, each.verdict, each.origins)
+        for each in hearings
+        if each.claim_name
+        and (claim_id := state.named(each.claim_name))
+        and (claim := state.get(claim_id, StoredRecord))
+        and claim.spills
+    )
+
+
+def _evidence(step: Step, hearing: _Hearing) -> Evidence:
+    observation, content = hearing.observation, hearing.content
+    observed_at = min(content.observed_at or observation.sent_at, observation.sent_at)
+    if content.derived_from or content.supersedes or content.observed_at:
+        content = replace(content, derived_from=(), supersedes=None, observed_at=None)
+    lifetime = step.policy.lifetime(hearing.verdict)
+    seq = step.next_seq()
+    return Evidence(
+        seq,
+        seq,
+        hearing.origins,
+        content,
+        hearing.verdict,
+        observation.label,
+        observation.id,
+        observation.session_id,
+        observed_at,
+        observed_at,
+        step.now + lifetime if lifetime else None,
+        observation.size,
+    )
+
+
+def _new_record(
+    step: Step, hearing: _Hearing, seq: int, evidence: tuple[Evidence, ...]
+) -> StoredRecord:
+    tenant, subject = hearing.observation.tenant, hearing.observation.subject
+    id_ = new_record_id(tenant, subject, seq, step.now)
+    return StoredRecord(id_, tenant, subject, seq, hearing.claim_name, evidence)
+
+
+def _supported(step: Step, claim: StoredRecord, evidence: Evidence) -> Reads[StoredRecord]:
+    """The claim with this evidence added, or merged into what the same origins said before."""
+    earlier = next((each for each in claim.evidence if evidence.repeats(each)), None)
+    others = [each for each in claim.evidence if each is not earlier]
+    if earlier is None and claim.spills:
+        key = entries.spill_key(claim.id, evidence.verdict, evidence.origins)
+        if spill := (yield from step.state.fetch(key, Spill)):
+            earlier = purge.scrubbed_spill(step, key, spill)
+            step.state.put(key, None)
+    if earlier:
+        evidence = _repeated(earlier, evidence)
+    return claims.with_evidence(step, claim, [*others, evidence])
+
+
+def _repeated(earlier: Evidence, again: Evidence) -> Evidence:
+    """An untrusted repeat cannot change the content: that may be what someone confirmed."""
+    trusted = again.verdict.trust == earlier.verdict.trust == "trusted"
+    return replace(
+        earlier,
+        last_seq=again.seq,
+        last_observed_at=max(earlier.last_observed_at, again.observed_at),
+        expires_at=again.expires_at,
+        content=updated(earlier.content, again.content) if trusted else earlier.content,
+        size=max(earlier.size, again.size),
+    )
+
+
+def _superseding(
+    step: Step, claim: StoredRecord, hearing: _Hearing, seq: int
+) -> Reads[StoredRecord]:
+    """The claim with this supersession noted, if it is trusted and names a claim of its subject."""
+    target_id, origins = hearing.content.supersedes, hearing.origins
+    if not (target_id and claim.name and hearing.verdict.trust == "trusted"):
+        return claim
+    target = yield from claims.find(step.state, claim.tenant, target_id)
+    if not (target and target.name and target.subject == claim.subject and target.id != claim.id):
+        return claim
+    others = (s for s in claim.supersessions if (s.target, s.origins) != (target_id, origins))
+    return replace(claim, supersessions=(*others, Supersession(seq, origins, target_id)))
+
+
+def _refusal(verdict: Verdict, reason: str) -> Verdict:
+    return replace(verdict, destination="reject", reason=reason, rule=None)
+
+
+def _decision(step: Step, hearing: _Hearing, verdict: Verdict, record_id: str | None) -> Decision:
+    observation = hearing.observation
+    return Decision(
+        time=step.now,
+        tenant=observation.tenant,
+        subject=observation.subject,
+        observation_id=observation.id,
+        position=observation.position,
+        record_id=record_id,
+        destination=verdict.destination,
+        reason=verdict.reason,
+        type=verdict.type,
+        confidence=verdict.confidence,
+        trust=verdict.trust,
+        origins=hearing.origins,
+        router=observation.label,
+        policy=verdict.policy,
+        rule=verdict.rule,
+    )

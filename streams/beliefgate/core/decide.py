@@ -1,0 +1,88 @@
+"""`decide`: from a partition's state and a batch to changes, records and audit entries.
+
+The Kafka worker, the embedded gate and purge previews all call it. It reads no clock and does no
+I/O: it yields the reads that it needs (see `state.py`), and what it returns must be applied whole.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple, cast
+
+from beliefgate.core import commands, purge
+from beliefgate.core.admission import admit
+from beliefgate.core.audit import AuditEntry
+from beliefgate.core.entries import HEAD, Head
+from beliefgate.core.evidence import publish
+from beliefgate.core.expiry import expire
+from beliefgate.core.model import Command, Destination, Observation, Record, Tick
+from beliefgate.core.policy import Policy
+from beliefgate.core.state import Changes, Reads, State
+from beliefgate.core.step import Partition, Step
+
+Input = Observation | Command | Tick
+
+#: How many records one call may purge or expire, over and above one for each input.
+STRETCH = 1000
+
+
+class Publication(NamedTuple):
+    """A write to a destination's topic. No record is a tombstone."""
+
+    destination: Destination
+    id: str
+    record: Record | None
+
+
+class Outcome(NamedTuple):
+    state: State
+    changes: Changes
+    audit: list[AuditEntry]
+    #: There is work left over: apply this outcome, then call again with a tick.
+    unfinished: bool
+
+    def revisions(self) -> Iterator[tuple[Record | None, Record | None]]:
+        """Each record that readers will see differently: before and after."""
+        for stored, written in self.state.written_records():
+            before = publish(stored) if stored else None
+            after = publish(written) if written else None
+            if before != after:
+                yield before, after
+
+    def publications(self) -> Iterator[Publication]:
+        for before, after in self.revisions():
+            if before and (after is None or after.destination != before.destination):
+                yield Publication(before.destination, before.id, None)
+            if after:
+                yield Publication(after.destination, after.id, after)
+
+
+def decide(
+    partition: Partition,
+    batch: Sequence[Input],
+    policy: Policy,
+    now: datetime,
+    stretch: int = STRETCH,
+) -> Reads[Outcome]:
+    state = State()
+    head = (yield from state.fetch(HEAD, Head)) or Head()
+    step = Step(state, head, policy, now, partition)
+    seq_before, was_sweeping = head.seq, bool(head.sweeps)
+    budget = stretch + len(batch)
+    more_to_expire = False
+
+    yield from purge.report_finished(step)
+    for kind, run in groupby(batch, type):
+        if kind is Observation:
+            yield from admit(step, cast(list[Observation], list(run)))
+        elif kind is Command:
+            for command in cast(Iterator[Command], run):
+                yield from commands.obey(step, command)
+        else:
+            more_to_expire = yield from expire(step, budget)
+    yield from purge.advance(step, budget)
+
+    yield from state.settle_tallies()
+    if head.seq != seq_before or was_sweeping:
+        state.put(HEAD, head)
+    return Outcome(state, state.changes(), step.audit, more_to_expire or bool(head.sweeps))

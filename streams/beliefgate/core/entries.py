@@ -1,0 +1,222 @@
+"""What one partition's state is made of, and how it is found again.
+
+An *entry* is a value under a key; entries are what the `state` topic holds. *Names* (second keys)
+and *links* (strings in one sorted set, each ending in an entry's key) are derived from entries by
+the functions here, so they are never logged and a store needs no rule to rebuild them.
+
+No entry's key is derived from text: in Kafka, keys outlive values.
+"""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct, field
+
+from beliefgate.core.audit import PurgeReport, Ruling
+from beliefgate.core.evidence import Evidence, StoredRecord, standing
+from beliefgate.core.model import SEPARATOR, Origin, Selector, digest
+from beliefgate.core.policy import Verdict
+
+HEAD = "head"
+
+
+class Sweep(Struct, array_like=True):
+    """A purge under way. `ranges` are the link prefixes left to walk; `cursor` is in the first."""
+
+    seq: int
+    report: PurgeReport
+    ranges: list[str]
+    cursor: str = ""
+
+
+class Head(Struct, array_like=True, tag="head/1"):
+    """The partition's own bookkeeping: the one entry that `decide` changes in place."""
+
+    seq: int = 0
+    latest_arrival: datetime | None = None
+    #: Which selector fields each kind of purge so far has named; fences of no other kind exist.
+    fence_shapes: list[tuple[bool, bool, bool, bool]] = field(default_factory=list)
+    sweeps: list[Sweep] = field(default_factory=list)
+
+
+class Spill(Struct, frozen=True, gc=False, array_like=True, tag="spill/1"):
+    """Evidence that does not fit its claim's window."""
+
+    record_id: str
+    tenant: str
+    subject: str
+    rank: str
+    confirmed: bool
+    evidence: Evidence
+
+
+class Seen(Struct, frozen=True, array_like=True, tag="seen/1"):
+    """The ids heard in one batch. `charges` is the quota held by those that left nothing else."""
+
+    names: list[str]
+    until: datetime
+    charges: dict[str, int]
+
+
+class Fence(Struct, frozen=True, array_like=True, tag="fence/1"):
+    """Keeps out what was sent before a purge and, while `revoked`, what is sent after it."""
+
+    tenant: str
+    selector: Selector
+    cutoff: datetime
+    revoked: bool
+
+
+class Reply(Struct, frozen=True, array_like=True, tag="reply/1"):
+    """What this partition made of a command. While it is kept, the command cannot be replayed."""
+
+    ruling: Ruling
+    seq: int
+    expires_at: datetime | None
+    report: PurgeReport | None = None
+
+
+class Tally(Struct, frozen=True, array_like=True, tag="tally/1"):
+    """How much of a quota is in use."""
+
+    used: int
+
+
+Entry = Head | StoredRecord | Spill | Seen | Fence | Reply | Tally
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder(Entry).decode
+
+
+def spill_key(record_id: str, verdict: Verdict, origins: tuple[Origin, ...], seq: int = 0) -> str:
+    """The same for evidence and its repeats. A reject repeats nothing, so its `seq` counts."""
+    way = str(seq) if verdict.destination == "reject" else verdict.destination
+    return f"spill:{record_id}:{digest(way, *sorted(encode(each).decode() for each in origins))}"
+
+
+def fence_key(tenant: str, *fields: str | None) -> str:
+    """The key for a selector's fields, in their order."""
+    return "fence:" + digest(tenant, *(each or "" for each in fields))
+
+
+def reply_key(tenant: str, command_id: str, *, authentic: bool) -> str:
+    """Refused commands have keys of their own, so a forgery cannot use up a real command's id."""
+    return f"{'reply' if authentic else 'refusal'}:{digest(tenant, command_id)}"
+
+
+def tally_key(account: str) -> str:
+    return f"tally:{account}"
+
+
+def prefix(*parts: str) -> str:
+    return SEPARATOR.join(parts) + SEPARATOR
+
+
+def shelf(tenant: str, name: str, *narrower: str) -> str:
+    """Records by standing, `claim`s whatever their standing, and `spill`s; then by subject."""
+    return prefix("r", tenant, name, *narrower)
+
+
+def from_source(tenant: str, source_id: str) -> str:
+    """Everything that rests on a `source_id`: spills first, then records."""
+    return prefix("o", tenant, source_id)
+
+
+def revocations(tenant: str, source_id: str) -> str:
+    return prefix("f", tenant, source_id)
+
+
+EXPIRING = prefix("e")
+FORGETTABLE = prefix("s")
+
+
+def due(index: str, time: datetime) -> str:
+    return f"{index}{int(time.timestamp()):012d}{SEPARATOR}"
+
+
+def key_of(link: str) -> str:
+    return link.rpartition(SEPARATOR)[2]
+
+
+def links(key: str, entry: Entry | None) -> list[str]:
+    match entry:
+        case StoredRecord():
+            return _record_links(entry)
+        case Spill(tenant=tenant, evidence=evidence):
+            found = [shelf(tenant, "spill", entry.subject, entry.record_id, entry.rank) + key]
+            found += _source_links(tenant, evidence.origins, f"0{SEPARATOR}{key}")
+            if evidence.expires_at and not entry.confirmed:
+                found.append(due(EXPIRING, evidence.expires_at) + key)
+            return found
+        case Seen():
+            return [due(FORGETTABLE, entry.until) + key]
+        case Fence(revoked=True, selector=Selector(source_id=str(source_id))):
+            return [revocations(entry.tenant, source_id) + key]
+        case Reply(expires_at=datetime() as expires_at):
+            return [due(EXPIRING, expires_at) + key]
+        case _:
+            return []
+
+
+def _record_links(record: StoredRecord) -> list[str]:
+    tenant, window = record.tenant, record.evidence
+    tail = f"{record.seq:012x}{SEPARATOR}{record.id}"
+    found = [shelf(tenant, standing(record), record.subject) + tail]
+    if record.name:
+        found.append(shelf(tenant, "claim", record.subject) + tail)
+
+    origins, deadline = window[0].origins, window[0].expires_at
+    if len(window) > 1 or record.confirmations or record.supersessions:
+        origins = (
+            *(origin for each in window for origin in each.origins),
+            *(origin for each in record.supersessions for origin in each.origins),
+            *(each.by for each in record.confirmations),
+        )
+        confirmed = record.confirmed()
+        deadlines = (each.expires_at for each in window if each.seq not in confirmed)
+        deadline = min(filter(None, deadlines), default=None)
+    found += _source_links(tenant, origins, f"1{tail}")
+    if deadline:
+        found.append(due(EXPIRING, deadline) + record.id)
+    return found
+
+
+def _source_links(tenant: str, origins: tuple[Origin, ...], tail: str) -> list[str]:
+    return [from_source(tenant, each.source_id) + tail for each in origins if each.source_id]
+
+
+def names(entry: Entry | None) -> dict[str, str]:
+    """The second keys of an entry, and what each holds."""
+    match entry:
+        case StoredRecord(name=str(name)):
+            return {name: entry.id}
+        case Seen():
+            return dict.fromkeys(entry.names, "1")
+        case _:
+            return {}
+
+
+def account_of(tenant: str, text: str) -> str:
+    """Whose quota untrusted evidence uses.
+
+    Rejects without text share one account, since anyone can make them, under any tenant's name.
+    """
+    return tenant if text else ""
+
+
+def charges(entry: Entry | None) -> list[tuple[str, int]]:
+    """The quota that an entry holds, by account."""
+    match entry:
+        case StoredRecord():
+            held = entry.evidence
+        case Spill():
+            held = (entry.evidence,)
+        case Seen():
+            return list(entry.charges.items())
+        case _:
+            return []
+    return [
+        (account_of(entry.tenant, each.content.text), 1)
+        for each in held
+        if each.verdict.trust == "untrusted"
+    ]

@@ -1,0 +1,47 @@
+"""Expiry: evidence, replies and seen ids go when their time is up."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from beliefgate.core import claims, entries, purge
+from beliefgate.core.evidence import StoredRecord
+from beliefgate.core.state import Reads
+from beliefgate.core.step import Step
+
+#: Each holds the ids of a whole batch.
+_SEEN_ENTRIES = 16
+
+
+def expire(step: Step, budget: int) -> Reads[bool]:
+    """Expire up to `budget` entries, and say whether more may be due."""
+    state = step.state
+    now = entries.due(entries.EXPIRING, step.now)
+    expired = yield from state.scan(entries.EXPIRING, budget, before=now)
+    for key in map(entries.key_of, expired):
+        if record := state.get(key, StoredRecord):
+            yield from _expire_evidence(step, record)
+        else:
+            state.put(key, None)
+
+    # Seen ids go by the arrival times that this partition has reached, not by the wall clock:
+    # a replay may have waited in a backlog for longer than the window.
+    forgotten = []
+    if reached := step.head.latest_arrival:
+        before = entries.due(entries.FORGETTABLE, reached + timedelta(seconds=1))
+        forgotten = yield from state.scan(entries.FORGETTABLE, _SEEN_ENTRIES, before=before)
+    for link in forgotten:
+        state.put(entries.key_of(link), None)
+    return len(expired) == budget or len(forgotten) == _SEEN_ENTRIES
+
+
+def _expire_evidence(step: Step, stored: StoredRecord) -> Reads[None]:
+    if record := (yield from purge.scrubbed(step, stored)):
+        confirmed = record.confirmed()
+        unexpired = tuple(
+            each
+            for each in record.evidence
+            if each.expires_at is None or each.expires_at > step.now or each.seq in confirmed
+        )
+        left = yield from claims.refilled(step, replace(record, evidence=unexpired))
+        yield from claims.save(step, record, left, "expiry", None)

@@ -1,0 +1,229 @@
+"""The policy: how far each source is trusted, and where each type of statement goes.
+
+A `Policy` that exists is valid: its table has no gaps, and untrusted input reaches `belief` only
+through a row that says so in as many words.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from msgspec import Struct
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from beliefgate.core.model import (
+    OPERATOR,
+    TYPES,
+    UNKNOWN,
+    Destination,
+    Origin,
+    Probabilities,
+    Trust,
+    Type,
+    digest,
+)
+
+_HEIGHT: dict[Destination, int] = {"reject": 0, "episodic": 1, "candidate": 2, "belief": 3}
+
+Days = Annotated[float, Field(gt=0, le=36_500)]
+SourceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:/-]{0,63}$")]
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of an error about a name: the likely spelling, or else every choice."""
+    known = list(known)
+    if close := get_close_matches(name.lower(), known, n=1, cutoff=0.5):
+        return f'did you mean "{close[0]}"?'
+    return f"choose from {', '.join(known)}"
+
+
+class Section(BaseModel):
+    """A part of a configuration file, in which nothing is coerced and no name is ignored."""
+
+    model_config = ConfigDict(strict=True, frozen=True, hide_input_in_errors=True)
+    noun: ClassVar[str] = "setting"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_names(cls, data: Any) -> Any:
+        for name in data if isinstance(data, dict) else ():
+            if name not in cls.model_fields:
+                hint = suggestion(name, cls.model_fields)
+                raise ValueError(f'has no {cls.noun} "{name}"; {hint}')
+        return data
+
+
+class Source(Section):
+    trust: Literal["trusted", "untrusted", "inherit"]
+
+
+class Row(Section):
+    """A destination for each type."""
+
+    noun: ClassVar[str] = "type"
+
+    personal_preference: Destination | None = None
+    general_rule: Destination | None = None
+    relational_fact: Destination | None = None
+    external_fact: Destination | None = None
+    event: Destination | None = None
+    allow_untrusted_beliefs: bool = False
+
+    @cached_property
+    def cells(self) -> dict[Type, Destination]:
+        return {type_: cell for type_ in TYPES if (cell := getattr(self, type_))}
+
+
+class Table(Section):
+    trusted: Row
+    untrusted: Row
+    source: dict[str, Row] = {}
+
+
+class Retention(Section):
+    episodic_days: Days = 30
+    rejects_days: Days = 30
+    untrusted_candidates_days: Days = 30
+    replay_window_days: Days = 7
+
+
+class Verdict(Struct, frozen=True, gc=False, array_like=True):
+    """Where the policy sends one observation, and why."""
+
+    destination: Destination
+    reason: str
+    trust: Trust
+    policy: str
+    type: Type | None = None
+    confidence: float | None = None
+    rule: str | None = None
+
+
+class Policy(Section):
+    version: Literal[1]
+    unsigned_tenants: list[str] = []
+    sure_at: Annotated[float, Field(ge=0, le=1)] = 0.7
+    untrusted_quota: Annotated[int, Field(gt=0)] = 2_000_000
+    sources: dict[SourceName, Source]
+    admit: Table
+    retention: Retention = Retention()
+
+    @model_validator(mode="after")
+    def _check_table(self) -> Self:
+        for name in (OPERATOR, UNKNOWN.source):
+            if name in self.sources:
+                raise ValueError(f'[sources] cannot declare "{name}": the name is reserved')
+        for name, row in (("trusted", self.admit.trusted), ("untrusted", self.admit.untrusted)):
+            if gaps := [type_ for type_ in TYPES if type_ not in row.cells]:
+                raise ValueError(f"[admit.{name}] needs a destination for {', '.join(gaps)}")
+        open_to_untrusted = {"untrusted": self.admit.untrusted}
+        for name, row in self.admit.source.items():
+            if name not in self.sources:
+                hint = suggestion(name, self.sources)
+                raise ValueError(f'[admit.source] has no declared source "{name}"; {hint}')
+            if self.trust_of.get(name) == "untrusted":
+                open_to_untrusted[f"source.{name}"] = row
+        for name, row in open_to_untrusted.items():
+            if "belief" in row.cells.values() and not row.allow_untrusted_beliefs:
+                raise ValueError(
+                    f"[admit.{name}] lets untrusted input become a belief; if you mean it, "
+                    "add allow_untrusted_beliefs = true to that row"
+                )
+        return self
+
+    @cached_property
+    def revision(self) -> str:
+        """Names what the policy says, whatever its comments and layout."""
+        return digest(self.model_dump_json())[:12]
+
+    @cached_property
+    def trust_of(self) -> dict[str, str]:
+        return {name: source.trust for name, source in self.sources.items()}
+
+    @cached_property
+    def replay_window(self) -> timedelta:
+        return timedelta(days=self.retention.replay_window_days)
+
+    @cached_property
+    def _lifetimes(self) -> dict[Destination, timedelta]:
+        return {
+            "episodic": timedelta(days=self.retention.episodic_days),
+            "reject": timedelta(days=self.retention.rejects_days),
+            "candidate": timedelta(days=self.retention.untrusted_candidates_days),
+        }
+
+    def lifetime(self, verdict: Verdict) -> timedelta | None:
+        """How long unconfirmed evidence with this verdict is kept; `None` is for good."""
+        if verdict.destination == "candidate" and verdict.trust == "trusted":
+            return None
+        return self._lifetimes.get(verdict.destination)
+
+    def accepts_unsigned(self, tenant: str, source: str) -> bool:
+        return self.trust_of.get(source) == "untrusted" and tenant in self.unsigned_tenants
+
+    def origins(self, writer: Origin, derived_from: tuple[Origin, ...]) -> tuple[Origin, ...]:
+        """The writer, then all it used; and `unknown` if they are agents every one."""
+        origins = tuple(dict.fromkeys((writer, *derived_from))) if derived_from else (writer,)
+        for origin in origins:
+            if self.trust_of.get(origin.source) != "inherit":
+                return origins
+        return (*origins, UNKNOWN)
+
+    def judge(self, origins: tuple[Origin, ...], probabilities: Probabilities) -> Verdict:
+        """Apply the table to a router's answer. The writer is the first origin."""
+        writer = origins[0].source
+        tainted = len(origins) > 1 and any(
+            origin.source != writer and self.trust_of.get(origin.source, "untrusted") == "untrusted"
+            for origin in origins
+        )
+        return self._cached_judge(writer, tainted, probabilities)
+
+    @cached_property
+    def _cached_judge(self) -> Callable[[str, bool, Probabilities], Verdict]:
+        return lru_cache(maxsize=4096)(self._judge)
+
+    def _judge(self, writer: str, tainted: bool, probabilities: Probabilities) -> Verdict:
+        trust = self._trust(writer, tainted)
+        cells = {type_: self.cell(writer, tainted, type_) for type_ in TYPES}
+        chance = {type_: getattr(probabilities, type_) for type_ in TYPES}
+
+        # Doubt between types that share a destination is no doubt about what to do.
+        mass = dict.fromkeys(_HEIGHT, 0.0)
+        for type_, (destination, _) in cells.items():
+            mass[destination] += chance[type_]
+        type_ = max(TYPES, key=lambda type_: (mass[cells[type_][0]], chance[type_]))
+        destination, rule = cells[type_]
+
+        if mass[destination] < self.sure_at and (trust == "trusted" or destination == "belief"):
+            destination, reason = "candidate", "unsure"
+        else:
+            reason = _reason(destination, trust)
+        return Verdict(destination, reason, trust, self.revision, type_, chance[type_], rule)
+
+    def _trust(self, writer: str, tainted: bool) -> Trust:
+        return "untrusted" if tainted or self.trust_of[writer] == "untrusted" else "trusted"
+
+    def cell(self, writer: str, tainted: bool, type_: Type) -> tuple[Destination, str]:
+        """A destination and its rule. `tainted` is for what was derived from untrusted origins."""
+        trust = self._trust(writer, tainted)
+        general = getattr(self.admit, trust).cells[type_]
+        own = self.admit.source[writer].cells.get(type_) if writer in self.admit.source else None
+        if own is None or (tainted and _HEIGHT[own] > _HEIGHT[general]):
+            return general, f"admit.{trust}.{type_}"
+        return own, f"admit.source.{writer}.{type_}"
+
+
+def _reason(destination: Destination, trust: Trust) -> str:
+    match destination, trust:
+        case "belief", "trusted":
+            return "trusted_origin"
+        case "reject", "untrusted":
+            return "untrusted_origin"
+        case "candidate", _:
+            return "needs_confirmation"
+        case "episodic", _:
+            return "episode"
+        case _:
+            return "policy_row"

@@ -1,0 +1,178 @@
+"""Purge: take away every piece of evidence that a selector matches.
+
+A purge is a *sweep* through the links, a bounded stretch in each call of `decide`. Until it ends,
+any rule that would build on a record calls `scrubbed` first, so nothing new can lean on evidence
+that the sweep has yet to reach. Evidence newer than the sweep is never its business.
+"""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from beliefgate.core import claims, entries, fences
+from beliefgate.core.audit import Change, Counts, PurgeReport
+from beliefgate.core.entries import Reply, Spill, Sweep
+from beliefgate.core.evidence import Evidence, StoredRecord
+from beliefgate.core.model import TOPIC_OF, Command, Origin, Selector, new_record_id
+from beliefgate.core.state import Reads
+from beliefgate.core.step import Step
+
+#: Links walked as soon as a purge is read, so that small purges never queue behind large ones.
+FIRST_STRETCH = 128
+
+
+def begin(step: Step, command: Command, selector: Selector, seq: int) -> Reads[None]:
+    yield from fences.erect(step, command.tenant, selector, command.arrived_at)
+    report = PurgeReport(
+        time=step.now,
+        tenant=command.tenant,
+        command_id=command.id,
+        selector=selector,
+        partition=step.partition.number,
+        began_at=step.now,
+        erased_by=step.now + timedelta(seconds=command.erase_within),
+    )
+    sweep = Sweep(seq, report, ranges(command.tenant, selector))
+    step.head.sweeps.append(sweep)
+    yield from _walk(step, sweep, FIRST_STRETCH)
+
+
+def ranges(tenant: str, selector: Selector) -> list[str]:
+    """Where to look. Spills come first, or they would move up into claims already swept."""
+    if selector.source_id:
+        return [entries.from_source(tenant, selector.source_id)]
+    narrower = [selector.subject] if selector.subject else []
+    shelves = ("spill", "claim", "episodic", "reject")
+    return [entries.shelf(tenant, name, *narrower) for name in shelves]
+
+
+def advance(step: Step, budget: int) -> Reads[None]:
+    """Walk up to `budget` links, for the oldest purges first."""
+    for sweep in step.head.sweeps:
+        budget = yield from _walk(step, sweep, budget)
+
+
+def report_finished(step: Step) -> Reads[None]:
+    """Report the sweeps that were loaded as finished, and whose work the store therefore has."""
+    for sweep in [each for each in step.head.sweeps if not each.ranges]:
+        step.head.sweeps.remove(sweep)
+        report = sweep.report
+        report.erased_by += step.now - report.time
+        report.time = step.now
+        step.audit.append(report)
+        key = entries.reply_key(report.tenant, report.command_id, authentic=True)
+        if reply := (yield from step.state.fetch(key, Reply)):
+            step.state.put(key, replace(reply, report=report))
+
+
+def _walk(step: Step, sweep: Sweep, budget: int) -> Reads[int]:
+    while sweep.ranges and budget > 0:
+        links = yield from step.state.scan(sweep.ranges[0], budget, after=sweep.cursor)
+        for key in map(entries.key_of, links):
+            match step.state[key]:
+                case StoredRecord() as record:
+                    yield from scrubbed(step, record)
+                case Spill() as spill:
+                    scrubbed_spill(step, key, spill)
+        if len(links) < budget:
+            sweep.ranges, sweep.cursor = sweep.ranges[1:], ""
+        else:
+            sweep.cursor = links[-1]
+        budget -= len(links)
+    return budget
+
+
+def dooms(sweep: Sweep, owner: StoredRecord | Spill, seq: int, origins: tuple[Origin, ...]) -> bool:
+    report = sweep.report
+    return (
+        seq < sweep.seq
+        and owner.tenant == report.tenant
+        and report.selector.matches(owner.subject, origins)
+    )
+
+
+def scrubbed_spill(step: Step, key: str, spill: Spill) -> Evidence | None:
+    """The spill's evidence, unless a purge under way takes it."""
+    for sweep in step.head.sweeps:
+        if sweep.ranges and dooms(sweep, spill, spill.evidence.seq, spill.evidence.origins):
+            sweep.report.evidence += 1
+            step.state.put(key, None)
+            return None
+    return spill.evidence
+
+
+def stripped(sweep: Sweep, record: StoredRecord) -> tuple[StoredRecord, int]:
+    """The record without what the sweep takes, and how many things that is."""
+    evidence = tuple(e for e in record.evidence if not dooms(sweep, record, e.seq, e.origins))
+    confirmations = tuple(
+        c for c in record.confirmations if not dooms(sweep, record, c.seq, (c.by,))
+    )
+    supersessions = tuple(
+        s for s in record.supersessions if not dooms(sweep, record, s.seq, s.origins)
+    )
+    before = len(record.evidence) + len(record.confirmations) + len(record.supersessions)
+    taken = before - len(evidence) - len(confirmations) - len(supersessions)
+    if not taken:
+        return record, 0
+    left = replace(
+        record, evidence=evidence, confirmations=confirmations, supersessions=supersessions
+    )
+    return left, taken
+
+
+def scrubbed(step: Step, record: StoredRecord) -> Reads[StoredRecord | None]:
+    """The record once every purge under way has been applied to it; `None` if nothing is left."""
+    left, culprit = record, None
+    while True:
+        clean = left
+        for sweep in step.head.sweeps:
+            if sweep.ranges:
+                left, taken = stripped(sweep, left)
+                if taken:
+                    sweep.report.evidence += taken
+                    culprit = culprit or sweep
+        if left is clean:
+            break
+        left = yield from claims.refilled(step, left)  # what moves up may be doomed too
+    if culprit is None:
+        return record
+
+    # A reject counts as evidence only while it is confirmed. After that it is a reject again.
+    confirmed = left.confirmed()
+    rejects = [
+        each
+        for each in left.evidence
+        if left.name and each.verdict.destination == "reject" and each.seq not in confirmed
+    ]
+    left = replace(left, evidence=tuple(each for each in left.evidence if each not in rejects))
+    if rejects:
+        left = yield from claims.refilled(step, left)
+
+    audited = len(step.audit)
+    saved = yield from claims.save(step, record, left, "purge", culprit.report.command_id)
+    own_change = step.audit[audited]
+    assert isinstance(own_change, Change)
+    for each in rejects:
+        if step.state[record.id] is None:
+            id_, own_change.after = record.id, "reject"
+        else:
+            id_ = new_record_id(record.tenant, record.subject, step.next_seq(), step.now)
+        reject = StoredRecord(id_, record.tenant, record.subject, each.seq, None, (each,))
+        step.state.put(id_, reject)
+    for change in step.audit[audited:]:
+        assert isinstance(change, Change)
+        _count(step, culprit, change)
+    return saved
+
+
+def _count(step: Step, sweep: Sweep, change: Change) -> None:
+    record = step.state.get(change.record_id, StoredRecord)
+    if record and stripped(sweep, record)[1]:
+        return  # the sweep has yet to reach it, and will count it then
+    topic = change.before if change.before == "superseded" else TOPIC_OF[change.before]
+    counts = sweep.report.topics.setdefault(topic, Counts())
+    if change.after is None:
+        counts.removed += 1
+    else:
+        counts.changed += 1
+        sweep.report.returned += change.before == "superseded" != change.after

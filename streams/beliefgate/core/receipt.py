@@ -1,0 +1,91 @@
+"""A purge's receipt, summed from its partitions' reports, and the search for what it left."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from beliefgate.core import entries, purge
+from beliefgate.core.audit import Counts, Ruling
+from beliefgate.core.entries import Entry, Reply, Spill, Sweep
+from beliefgate.core.evidence import StoredRecord
+from beliefgate.core.model import Selector
+from beliefgate.core.state import Reads, State
+
+_PAGE = 1000
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    """What a purge did. Until it is `complete`, the counts cover the partitions `reported`."""
+
+    id: str
+    tenant: str
+    selector: Selector | None
+    complete: bool
+    partitions: int
+    reported: int
+    matched: bool
+    removed: int
+    changed: int
+    returned: int
+    evidence: int
+    topics: dict[str, Counts]
+    erased_by: datetime | None
+
+
+def receipt(id_: str, tenant: str, replies: Sequence[Reply | None]) -> Receipt:
+    """`replies` has an item for each partition."""
+    rulings: list[Ruling] = [each.ruling for each in replies if each]
+    reports = [each.report for each in replies if each and each.report]
+    topics: dict[str, Counts] = {}
+    for report in reports:
+        for topic, counts in report.topics.items():
+            total = topics.setdefault(topic, Counts())
+            total.removed += counts.removed
+            total.changed += counts.changed
+    complete = len(reports) == len(replies)
+    evidence = sum(report.evidence for report in reports)
+    return Receipt(
+        id=id_,
+        tenant=tenant,
+        selector=rulings[0].selector if rulings else None,
+        complete=complete,
+        partitions=len(replies),
+        reported=len(reports),
+        matched=evidence > 0,
+        removed=sum(counts.removed for counts in topics.values()),
+        changed=sum(counts.changed for counts in topics.values()),
+        returned=sum(report.returned for report in reports),
+        evidence=evidence,
+        topics=topics,
+        erased_by=max(report.erased_by for report in reports) if complete else None,
+    )
+
+
+class Verification(Struct, frozen=True):
+    """How many purged things each place still holds."""
+
+    receipt: Receipt
+    remaining: dict[str, int]
+    clean: bool
+
+
+def outlived(reply: Reply, entry: Entry | None) -> bool:
+    """Whether an entry holds something that this partition's part of the purge had to take."""
+    if reply.report is None:
+        return False
+    sweep = Sweep(reply.seq, reply.report, [])
+    if isinstance(entry, Spill):
+        return purge.dooms(sweep, entry, entry.evidence.seq, entry.evidence.origins)
+    return isinstance(entry, StoredRecord) and purge.stripped(sweep, entry)[1] > 0
+
+
+def remaining_in_store(reply: Reply) -> Reads[int]:
+    """Count by walking all the tenant's shelves, not by trusting the index that the purge used."""
+    count = 0
+    for shelf in purge.ranges(reply.ruling.tenant, Selector()):
+        cursor = ""
+        while links := (yield from (state := State()).scan(shelf, _PAGE, after=cursor)):
+            count += sum(outlived(reply, state[entries.key_of(link)]) for link in links)
+            cursor = links[-1]
+    return count

@@ -1,0 +1,207 @@
+"""The wire format: provenance in headers, content in a JSON value.
+
+Reading raises only `MalformedError`, whose reason is a fixed code that never quotes the input.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+from msgspec.structs import astuple, replace
+
+from beliefgate.core.keys import Key
+from beliefgate.core.model import Content, Origin, Request, Selector
+
+MAX_HEADER = 2 * 1024
+MAX_VALUE = 512 * 1024
+MAX_TEXT = 64 * 1024
+MAX_METADATA = 16 * 1024
+MAX_METADATA_DEPTH = 16
+MAX_ORIGINS = 1024
+MAX_PATTERN_REFS = 64
+
+Kind = Literal[b"observation", b"command"]
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class Provenance(NamedTuple):
+    """The signed headers, in the order in which they are signed. Absent is empty."""
+
+    tenant: str = ""
+    subject: str = ""
+    source: str = ""
+    source_id: str = ""
+    id: str = ""
+    time: str = ""
+    agent_id: str = ""
+    session_id: str = ""
+
+
+class Message(NamedTuple):
+    """An observation or a command that is ready to send."""
+
+    provenance: Provenance
+    value: bytes
+
+
+class MalformedError(Exception):
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+_SIGNED = Provenance._fields
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_Instant = Annotated[datetime, Meta(tz=True)]
+
+
+def payload(kind: Kind, provenance: Provenance, value: bytes) -> bytes:
+    """The bytes that a signature covers."""
+    return b"\n".join((kind, "\n".join(provenance).encode(), value))
+
+
+def write_headers(kind: Kind, message: Message, key: Key | None) -> list[tuple[str, bytes]]:
+    provenance, value = message
+    pairs = zip(_SIGNED, provenance, strict=True)
+    headers = [(name, field.encode(errors="surrogatepass")) for name, field in pairs if field]
+    if key:
+        headers.append(("signature", key.sign(payload(kind, provenance, value))))
+    return headers
+
+
+def identifier_fault(field: str) -> str | None:
+    """What is wrong with a header, or with a name that could stand in one."""
+    if _CONTROL.search(field):
+        return "malformed_header"
+    return "header_too_large" if len(field.encode()) > MAX_HEADER else None
+
+
+def read_headers(headers: Headers) -> tuple[Provenance, bytes]:
+    """The provenance as sent, and the signature. `check_provenance` comes next."""
+    found = dict(headers)
+    if len(found) != len(headers):
+        seen = set()
+        for name, value in headers:
+            if value:  # an empty header is an absent one, so it repeats nothing
+                found[name] = b"\0" if name in seen else value
+                seen.add(name)
+    fields = [(found.get(name) or b"").decode(errors="surrogateescape") for name in _SIGNED]
+    return Provenance._make(fields), found.get("signature") or b""
+
+
+def check_provenance(provenance: Provenance) -> tuple[Provenance, str | None]:
+    """Blank each header that is malformed, and name the first fault."""
+    whole = "".join(provenance)
+    if len(whole) <= MAX_HEADER // 4 and whole.isprintable():
+        return provenance, None
+    faults = [identifier_fault(field) for field in provenance]
+    sound = ("" if fault else field for field, fault in zip(provenance, faults, strict=True))
+    return Provenance._make(sound), next(filter(None, faults), None)
+
+
+def read_time(field: str) -> datetime:
+    try:
+        time: datetime = msgspec.convert(field, _Instant)
+        return time.astimezone(UTC)
+    except (msgspec.ValidationError, OverflowError):
+        raise MalformedError("malformed_time") from None
+
+
+class _Value(Struct, gc=False):
+    """`Content` as senders may write it: null means absent, and metadata is sized unparsed."""
+
+    text: str
+    observed_at: _Instant | None = None
+    derived_from: tuple[Origin, ...] | None = None
+    supersedes: Annotated[str, Meta(max_length=64)] | None = None
+    priority: Annotated[int, Meta(ge=0, le=100)] | None = None
+    pattern_refs: tuple[str, ...] | None = None
+    metadata: Raw = Raw()
+
+
+_value_decoder = msgspec.json.Decoder(_Value)
+_metadata_decoder = msgspec.json.Decoder(dict[str, Any] | None)
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError)
+
+
+def read_content(value: bytes) -> Content:
+    if len(value) > MAX_VALUE:
+        raise MalformedError("value_too_large")
+    try:
+        sent = _value_decoder.decode(value)
+        metadata = _read_metadata(sent.metadata) if sent.metadata else None
+    except RecursionError:
+        raise MalformedError("metadata_too_deep") from None
+    except _UNREADABLE:
+        raise MalformedError("malformed_value") from None
+    text = sent.text
+    if len(value) > MAX_TEXT and len(text.encode()) > MAX_TEXT:
+        raise MalformedError("text_too_large")
+    if not text or text.isspace():
+        raise MalformedError("empty_text")
+    return Content(
+        text,
+        sent.observed_at,
+        _read_origins(sent.derived_from) if sent.derived_from else (),
+        sent.supersedes,
+        sent.priority,
+        _read_pattern_refs(sent.pattern_refs) if sent.pattern_refs else (),
+        metadata,
+    )
+
+
+def _read_metadata(raw: Raw) -> dict[str, Any] | None:
+    if len(raw) > MAX_METADATA:
+        raise MalformedError("metadata_too_large")
+    metadata: dict[str, Any] | None = _metadata_decoder.decode(raw)
+    level: list[Any] = [metadata] if metadata else []
+    for _ in range(MAX_METADATA_DEPTH):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return metadata or None
+    raise MalformedError("metadata_too_deep")
+
+
+def _read_origins(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
+    if len(origins) > MAX_ORIGINS:
+        raise MalformedError("too_many_origins")
+    for origin in origins:
+        if not origin.source or any(map(identifier_fault, filter(None, astuple(origin)))):
+            raise MalformedError("malformed_origin")
+    return tuple(
+        replace(origin, source_id=origin.source_id or None, agent_id=origin.agent_id or None)
+        for origin in origins
+    )
+
+
+def _read_pattern_refs(refs: tuple[str, ...]) -> tuple[str, ...]:
+    if len(refs) > MAX_PATTERN_REFS:
+        raise MalformedError("too_many_pattern_refs")
+    if any(map(identifier_fault, refs)):
+        raise MalformedError("malformed_value")
+    return refs
+
+
+def read_request(value: bytes) -> Request:
+    if len(value) > MAX_VALUE:
+        raise MalformedError("value_too_large")
+    try:
+        request = msgspec.json.decode(value, type=Request)
+    except _UNREADABLE:
+        raise MalformedError("malformed_value") from None
+    # An empty field is refused, not skipped: skipping it would widen a purge.
+    named = [field for field in astuple(request.selector) if field is not None]
+    if not all(named) or any(map(identifier_fault, (*named, request.record_id))):
+        raise MalformedError("malformed_value")
+    if request.action == "purge" and request.selector == Selector():
+        raise MalformedError("empty_selector")
+    if request.action == "reinstate" and not request.selector.source_id:
+        raise MalformedError("missing_source_id")
+    return request
