@@ -1,0 +1,1 @@
+"""What an operator writes down: policies, keys and settings."""

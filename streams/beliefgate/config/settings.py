@@ -1,0 +1,60 @@
+"""Where the cluster is and how to reach it. Each field is also `BELIEFGATE_<NAME>`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from beliefgate.errors import ConfigError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BELIEFGATE_", env_ignore_empty=True, frozen=True)
+
+    kafka: str
+    redis: SecretStr
+    redis_cluster: bool = False
+    keys: Path | None = None
+    policy: str = "reference"
+    router: str = "keyword"
+    router_timeout: Annotated[float, Field(gt=0)] = 30
+    timeout: Annotated[float, Field(gt=0)] = 60
+
+    prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{0,200}$")] = "memory."
+    partitions: Annotated[int, Field(ge=1, le=1024)] | None = None
+    replication: Annotated[int, Field(ge=1)] | None = None
+    erase_within: Annotated[float, Field(ge=10)] = 12 * 3600
+
+    kafka_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_ca_file: Path | None = None
+    kafka_cert_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+
+
+def load_settings(**given: Any) -> Settings:
+    """The environment's settings, overridden by those given that are not `None`."""
+    try:
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        problems = (
+            f"BELIEFGATE_{str(each['loc'][0]).upper()}"
+            + (" is not set" if each["type"] == "missing" else f": {each['msg'].lower()}")
+            for each in error.errors()
+        )
+        raise ConfigError("; ".join(problems)) from None
+    # Half a security setting must not quietly mean none.
+    uses_sasl = settings.kafka_protocol.startswith("SASL")
+    if {bool(settings.kafka_username), bool(settings.kafka_password)} != {uses_sasl}:
+        raise ConfigError(
+            "BELIEFGATE_KAFKA_USERNAME, BELIEFGATE_KAFKA_PASSWORD and a BELIEFGATE_KAFKA_PROTOCOL "
+            "of SASL_SSL or SASL_PLAINTEXT go together"
+        )
+    if (
+        settings.kafka_ca_file or settings.kafka_cert_file
+    ) and "SSL" not in settings.kafka_protocol:
+        raise ConfigError("Kafka certificates need a BELIEFGATE_KAFKA_PROTOCOL of SSL or SASL_SSL")
+    return settings

@@ -1,0 +1,1 @@
+"""Stores answer the core's reads and apply its changes. They hold no rule."""

@@ -1,0 +1,176 @@
+"""The embedded gate's store: one SQLite file, which also holds its audit trail.
+
+`secure_delete` alone does not erase: when SQLite rebalances a B-tree it leaves stale copies of
+moved rows inside pages that are still in use. So values live in `cells`, a table that is only
+appended to or overwritten at the same length, and whose rows therefore never move. A freed cell
+is filled with zeros and used again.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from beliefgate.core.state import Changes, Get, Reads, Scan, T
+from beliefgate.errors import ConfigError, UnavailableError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"BGAT")
+_SCHEMA = (
+    "CREATE TABLE cells (id INTEGER PRIMARY KEY, value BLOB NOT NULL)",
+    "CREATE TABLE free (capacity INT, cell INT, PRIMARY KEY (capacity, cell)) WITHOUT ROWID",
+    "CREATE TABLE entries (key TEXT PRIMARY KEY, cell INT, size INT) WITHOUT ROWID",
+    "CREATE TABLE names (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID",
+    "CREATE TABLE links (link TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE audit (id INTEGER PRIMARY KEY, tenant TEXT, value BLOB)",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_GET = """
+    SELECT wanted.key, substr(cells.value, 1, size) FROM json_each(?1) AS wanted
+        CROSS JOIN entries ON entries.key = wanted.value CROSS JOIN cells ON cells.id = cell
+    UNION ALL
+    SELECT wanted.key, names.value FROM json_each(?1) AS wanted
+        CROSS JOIN names ON names.key = wanted.value
+"""
+_EACH = "SELECT value FROM json_each(?)"
+
+
+class SqliteStore:
+    """Not for two threads at once. Any number of processes may share the file."""
+
+    def __init__(self, path: Path | None, timeout: float = 60) -> None:
+        self._path = path
+        try:
+            if path and not path.exists():
+                path.touch(mode=0o600)
+            self._db = sqlite3.connect(
+                path or ":memory:", timeout, isolation_level=None, check_same_thread=False
+            )
+            self._prepare()
+        except (OSError, sqlite3.Error) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise ConfigError(f"{path}: cannot open it as a memory file: {cause}") from None
+
+    def _prepare(self) -> None:
+        self._db.execute("PRAGMA secure_delete = ON")
+        self._db.execute("PRAGMA temp_store = MEMORY")
+        self._db.execute("PRAGMA cache_size = -65536")
+        with self.transaction():
+            if not self._one("SELECT count(*) FROM sqlite_master"):
+                for statement in _SCHEMA:
+                    self._db.execute(statement)
+            if self._one("PRAGMA application_id") != _APPLICATION_ID:
+                raise ConfigError(f"{self._path}: this SQLite file is not a beliefgate memory")
+            if (found := self._one("PRAGMA user_version")) != FORMAT:
+                raise ConfigError(f"{self._path}: format {found} needs a newer beliefgate")
+        self._db.execute("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """Everything inside sees one state and, if it writes, is the only writer."""
+        try:
+            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with self._db:
+                yield
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"{self._path}: {error}") from None
+
+    def run(self, reads: Reads[T]) -> T:
+        answer = None
+        try:
+            while True:
+                answer = self._answer(reads.send(answer))
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+
+    def _answer(self, read: Get | Scan) -> list[Any]:
+        if isinstance(read, Scan):
+            query = "SELECT link FROM links WHERE link > ? AND link < ? ORDER BY link LIMIT ?"
+            return [link for (link,) in self._db.execute(query, read)]
+        found = dict(self._db.execute(_GET, _array(read.keys)))
+        return [found.get(index) for index in range(len(read.keys))]
+
+    def apply(self, changes: Changes) -> None:
+        db, names, links = self._db, changes.names.items(), changes.links.items()
+        self._release(changes.entries)
+        self._place({key: value for key, value in changes.entries.items() if value is not None})
+        db.execute(
+            f"DELETE FROM names WHERE key IN ({_EACH})", _array(k for k, v in names if not v)
+        )
+        db.executemany("REPLACE INTO names VALUES (?, ?)", sorted(n for n in names if n[1]))
+        db.execute(
+            f"DELETE FROM links WHERE link IN ({_EACH})", _array(k for k, v in links if not v)
+        )
+        db.execute(f"INSERT OR IGNORE INTO links {_EACH}", _array(sorted(k for k, v in links if v)))
+
+    def _release(self, keys: Iterable[str]) -> None:
+        query = f"DELETE FROM entries WHERE key IN ({_EACH}) RETURNING size, cell"
+        freed = [(_capacity(size), cell) for size, cell in self._db.execute(query, _array(keys))]
+        self._db.executemany("UPDATE cells SET value = zeroblob(?) WHERE id = ?", freed)
+        self._db.executemany("INSERT INTO free VALUES (?, ?)", freed)
+
+    def _place(self, values: dict[str, bytes]) -> None:
+        by_capacity = defaultdict(list)
+        for key, value in values.items():
+            by_capacity[_capacity(len(value))].append(key)
+        last = self._one("SELECT coalesce(max(id), 0) FROM cells")
+        reused, appended, placed = [], [], []
+        for capacity, keys in by_capacity.items():
+            free = self._db.execute(
+                """DELETE FROM free WHERE capacity = ?1 AND cell IN
+                   (SELECT cell FROM free WHERE capacity = ?1 LIMIT ?2) RETURNING cell""",
+                (capacity, len(keys)),
+            ).fetchall()
+            for key in keys:
+                padded = values[key].ljust(capacity, b"\0")
+                if free:
+                    (cell,) = free.pop()
+                    reused.append((cell, padded))
+                else:
+                    cell = last = last + 1
+                    appended.append((cell, padded))
+                placed.append((key, cell, len(values[key])))
+        self._db.executemany("UPDATE cells SET value = ?2 WHERE id = ?1", reused)
+        self._db.executemany("INSERT INTO cells VALUES (?, ?)", appended)
+        self._db.executemany("INSERT INTO entries VALUES (?, ?, ?)", sorted(placed))
+
+    def append_audit(self, entries: Iterable[tuple[str, bytes]]) -> None:
+        self._db.executemany("INSERT INTO audit (tenant, value) VALUES (?, ?)", entries)
+
+    def audit_page(self, tenant: str, after: int, limit: int) -> list[tuple[int, bytes]]:
+        query = "SELECT id, value FROM audit WHERE id > ? AND tenant = ? ORDER BY id LIMIT ?"
+        return self._db.execute(query, (after, tenant, limit)).fetchall()
+
+    def empty_journal(self) -> None:
+        """The write-ahead log holds old pages, and so old text, until it is truncated."""
+        if self._one("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise UnavailableError(f"{self._path}: a reader keeps the journal from being erased")
+
+    def unwiped_cells(self) -> int:
+        """How many free cells hold anything but zeros."""
+        count: int = self._one(
+            "SELECT count(*) FROM free JOIN cells ON id = cell WHERE value != zeroblob(capacity)"
+        )
+        return count
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _one(self, query: str) -> Any:
+        return self._db.execute(query).fetchone()[0]
+
+
+def _array(words: Iterable[str]) -> tuple[str]:
+    return (msgspec.json.encode(list(words)).decode(),)
+
+
+def _capacity(size: int) -> int:
+    """Sizes are rounded up by an eighth at most, so that a freed cell soon fits another value."""
+    step = max(64, 1 << max(size.bit_length() - 4, 0))
+    return -(-size // step) * step
