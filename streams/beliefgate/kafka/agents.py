@@ -1,0 +1,91 @@
+"""The topology.
+
+    observations ─▶ router agent ─▶ classified ─▶ policy agent ─┬▶ beliefs, candidates,
+                                        ▲                       │  episodic, rejects
+    commands ─────▶ command agent ──────┘            Redis ◀────┴▶ state, audit
+
+Faust runs the agents. Their input comes from lanes, a partition's batch at a time, not from Faust
+topics, whose delivery loses or doubles events when a worker fails.
+"""
+
+import asyncio
+from collections.abc import AsyncIterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import faust
+
+from beliefgate.config.keyfile import KeyFile
+from beliefgate.config.settings import Settings
+from beliefgate.core.decide import decide
+from beliefgate.core.intake import Intake
+from beliefgate.core.model import Tick
+from beliefgate.core.policy import Policy
+from beliefgate.kafka import codec
+from beliefgate.kafka.follower import Follower
+from beliefgate.kafka.lane import Batch, Stage
+from beliefgate.kafka.topics import COMPACTED, Topics
+from beliefgate.routing import Router, label_all
+
+
+@dataclass(frozen=True)
+class Rules:
+    """All that a worker is given to decide with."""
+
+    settings: Settings
+    policy: Policy
+    router: Router
+    keys: KeyFile | None
+
+    def intake(self) -> Intake:
+        assert self.keys, "a worker that authenticates has keys"
+        return Intake(self.policy, self.keys.current())
+
+
+def stages(
+    app: faust.App, rules: Rules, topics: Topics, followers: list[Follower], router_lanes: int
+) -> list[Stage]:
+    partitions, settings = len(followers), rules.settings
+
+    async def router(batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            with batch:
+                intake = rules.intake()
+                observations = [intake.observation(*codec.received(r)) for r in batch.records]
+                if rules.router.self_contained:
+                    label_all(observations, rules.router)
+                elif observations:
+                    timeout = settings.router_timeout
+                    await asyncio.to_thread(label_all, observations, rules.router, timeout)
+                await batch.commit(codec.to_classified(topics, partitions, observations))
+
+    async def command(batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            with batch:
+                intake, within = rules.intake(), settings.erase_within
+                commands = [intake.command(*codec.received(r), within) for r in batch.records]
+                await batch.commit(codec.to_classified(topics, partitions, commands))
+
+    async def policy(batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            with batch:
+                redis, now = followers[batch.lane.number], datetime.now(UTC)
+                inputs = codec.from_classified(batch.records) + [Tick()] * batch.tick
+                outcome = await redis.run(decide(redis.partition, inputs, rules.policy, now))
+                offsets = await batch.commit(codec.to_outputs(topics, batch.lane.number, outcome))
+                await redis.follow(
+                    outcome.changes, offsets.get(redis.source, []), batch.next_offset
+                )
+                batch.unfinished = outcome.unfinished
+
+    async def catch_up(number: int, offset: int) -> None:
+        await followers[number].catch_up(offset)
+
+    to_router = app.agent(app.channel(), concurrency=router_lanes)(router).channel.put
+    to_command = app.agent(app.channel())(command).channel.put
+    to_policy = app.agent(app.channel(), concurrency=partitions)(policy).channel.put
+    return [
+        Stage("router", "observations", to_router, rolls=["observations"]),
+        Stage("command", "commands", to_command),
+        Stage("policy", "classified", to_policy, ["classified", *COMPACTED], recover=catch_up),
+    ]

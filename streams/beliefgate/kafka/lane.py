@@ -1,0 +1,166 @@
+"""A lane carries one input partition to its agent, one batch at a time, exactly once.
+
+It has its own consumer and its own transactional producer, and keeps nothing that matters. After
+any failure it is simply opened again, and Kafka says what was committed.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from time import monotonic
+from types import TracebackType
+from typing import Self
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
+
+from beliefgate.kafka import log, trouble
+from beliefgate.kafka.connection import TRANSACTION_TIMEOUT, Kafka
+from beliefgate.kafka.log import Writes
+from beliefgate.kafka.topics import Topics
+
+TICK = 1.0
+_MAX_RECORDS = 5000
+_GRACE = 15
+
+
+@dataclass(frozen=True)
+class Stage:
+    """An agent, and what its lanes need to know about it."""
+
+    role: str
+    topic: str
+    deliver: Callable[["Batch"], Awaitable[None]]
+    #: Topics with text in them, whose partition of the same number this stage keeps rolling.
+    rolls: Sequence[str] = ()
+    #: Called with the partition and its committed offset, once the last owner is fenced.
+    recover: Callable[[int, int], Awaitable[None]] | None = None
+
+
+@dataclass
+class Batch:
+    """Records for an agent, which handles them inside `with batch:`.
+
+    What the agent raises there goes to the lane. Faust never sees it, and so never restarts the
+    agent past a batch.
+    """
+
+    lane: "Lane"
+    records: list[ConsumerRecord]
+    next_offset: int
+    #: Time has passed, or the last batch left work over. A tick may come with no records.
+    tick: bool
+    #: Set by the agent to be called again at once.
+    unfinished: bool = False
+    done: asyncio.Future[None] = field(default_factory=asyncio.Future)
+
+    async def commit(self, writes: Writes) -> dict[TopicPartition, list[int]]:
+        return await self.lane.commit(writes, self.next_offset)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> bool:
+        if self.done.done():
+            pass  # the lane has stopped waiting
+        elif error is None:
+            self.done.set_result(None)
+        else:
+            self.done.set_exception(error if isinstance(error, Exception) else TimeoutError())
+        agent = asyncio.current_task()
+        return not (agent and agent.cancelling())
+
+
+class Lane:
+    _producer: AIOKafkaProducer
+    _offset: int
+
+    def __init__(
+        self,
+        kafka: Kafka,
+        admin: AIOKafkaAdminClient,
+        topics: Topics,
+        stage: Stage,
+        number: int,
+        assigned: asyncio.Event,
+    ) -> None:
+        self._kafka, self._admin, self._topics, self._stage = kafka, admin, topics, stage
+        self.number = number
+        self._source = topics.partition(stage.topic, number)
+        self._group = topics.group(stage.role)
+        self._assigned = assigned
+        self._in_flight = asyncio.Lock()
+        self._roll_at = monotonic() + min(topics.roll_every, 300)
+        self._trim_at, self._trimmed = monotonic() + topics.trim_every, 0
+        self.opened = asyncio.Event()
+        self.task = asyncio.create_task(trouble.persist(f"{stage.role} {number}", self._serve))
+
+    async def stop(self) -> None:
+        """Let the batch in flight finish, if it can."""
+        turn = asyncio.create_task(self._in_flight.acquire())
+        await asyncio.wait([turn], timeout=_GRACE)
+        turn.cancel()
+        while self.task.cancel():
+            await asyncio.wait([self.task], timeout=_GRACE)
+
+    async def _serve(self) -> None:
+        await self._assigned.wait()  # never fence another worker in the middle of a rebalance
+        async with (
+            self._kafka.producer(f"{self._group}.{self.number}") as self._producer,
+            self._kafka.consumer() as consumer,
+        ):
+            # Only now, with the last owner fenced, is the committed offset final.
+            committed = await log.committed(self._admin, self._group, [self._source])
+            self._offset = committed[self._source]
+            if self._stage.recover:
+                await self._stage.recover(self.number, self._offset)
+            consumer.assign([self._source])
+            consumer.seek(self._source, self._offset)
+            self.opened.set()
+            await self._pump(consumer)
+
+    async def _pump(self, consumer: AIOKafkaConsumer) -> None:
+        tick_at = 0.0
+        while True:
+            wait = max(tick_at - monotonic(), 0)
+            fetched = await consumer.getmany(timeout_ms=wait * 1000, max_records=_MAX_RECORDS)
+            position = await consumer.position(self._source)
+            batch = Batch(self, fetched.get(self._source, []), position, monotonic() >= tick_at)
+            async with self._in_flight:
+                await self._stage.deliver(batch)
+                await batch.done
+                await self._erase()
+            if batch.tick or batch.unfinished:
+                tick_at = 0.0 if batch.unfinished else monotonic() + TICK
+
+    async def commit(self, writes: Writes, offset: int) -> dict[TopicPartition, list[int]]:
+        """Publish the writes and consume the input up to `offset`: both, or neither."""
+        if offset == self._offset and not any(writes.values()):
+            return {}
+        producer = self._producer
+        async with asyncio.timeout(TRANSACTION_TIMEOUT):
+            # 1. Begin. A failure from here to 4 leaves a transaction that the next owner aborts.
+            await producer.begin_transaction()
+            # 2. Write the outputs.
+            offsets = await log.write(producer, writes)
+            # 3. Add the input offset.
+            await producer.send_offsets_to_transaction({self._source: offset}, self._group)
+            # 4. Commit. If no answer comes, the next owner learns the outcome from Kafka.
+            await producer.commit_transaction()
+        self._offset = offset
+        return offsets
+
+    async def _erase(self) -> None:
+        """Trim what has been consumed, and make segments roll so that they can be cleaned."""
+        now = monotonic()
+        if now >= self._trim_at and self._trimmed < self._offset:
+            await self._admin.delete_records({self._source: RecordsToDelete(self._offset)})
+            self._trim_at, self._trimmed = now + self._topics.trim_every, self._offset
+        if now >= self._roll_at and self._stage.rolls:
+            # An aborted write rolls a segment as well as any, and no subscriber sees it.
+            targets = [self._topics.partition(topic, self.number) for topic in self._stage.rolls]
+            async with asyncio.timeout(TRANSACTION_TIMEOUT):
+                await self._producer.begin_transaction()
+                await log.write(self._producer, {each: [(b"roll", None, ())] for each in targets})
+                await self._producer.abort_transaction()
+            self._roll_at = now + self._topics.roll_every

@@ -1,0 +1,128 @@
+"""What a client does with Kafka: send, see how far the workers are, and read the audit trail."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
+from functools import cache
+from typing import Any
+
+import msgspec
+from aiokafka import TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
+
+from beliefgate.config.settings import Settings
+from beliefgate.core import wire
+from beliefgate.core.audit import AuditEntry, Decision
+from beliefgate.core.keys import Keyring
+from beliefgate.core.model import DEFAULT_TENANT, slot_of
+from beliefgate.core.wire import Message
+from beliefgate.kafka import codec, log
+from beliefgate.kafka.connection import Kafka
+from beliefgate.kafka.log import Write, Writes
+from beliefgate.kafka.topics import Topics
+
+_decode_audit = msgspec.json.Decoder(AuditEntry).decode
+
+
+class Session:
+    """Connects to as little as it needs, when it first needs it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.kafka, self.topics = Kafka(settings), Topics(settings)
+        self._clients: dict[str, tuple[Any, AsyncExitStack]] = {}
+        self._connecting = asyncio.Lock()
+        self._counts: dict[str, int] = {}
+
+    async def count(self, topic: str) -> int:
+        """A topic's partitions."""
+        if topic not in self._counts:
+            self._counts |= await self.topics.partition_counts(await self._admin(), topic)
+        if topic not in self._counts:
+            raise UnknownTopicOrPartitionError(f"a worker creates {self.topics.name(topic)}")
+        return self._counts[topic]
+
+    async def send(self, messages: Sequence[Message], keyring: Keyring) -> list[str]:
+        """Sign and send observations, each subject's in order, and return their positions."""
+        count, key_for = await self.count("observations"), cache(keyring.newest_for)
+        writes: dict[int, list[Write]] = defaultdict(list)
+        numbers = []
+        for message in messages:
+            sent = message.provenance
+            tenant = sent.tenant or DEFAULT_TENANT
+            headers = wire.write_headers(b"observation", message, key_for(sent.source, tenant))
+            numbers.append(slot_of(tenant, sent.subject) % count)
+            writes[numbers[-1]].append((None, message.value, headers))
+        targets = {self.topics.partition("observations", n): each for n, each in writes.items()}
+        offsets = {tp.partition: iter(each) for tp, each in (await self._write(targets)).items()}
+        return [codec.position(number, next(offsets[number])) for number in numbers]
+
+    async def send_command(self, message: Message, keyring: Keyring) -> None:
+        key = keyring.newest_for(message.provenance.source, message.provenance.tenant)
+        record = (None, message.value, wire.write_headers(b"command", message, key))
+        await self.count("commands")
+        await self._write({self.topics.partition("commands", 0): [record]})
+
+    async def ends(self, topic: str) -> dict[TopicPartition, int]:
+        """Where each partition ends, counting transactions whose outcome is still on its way."""
+        sources = [self.topics.partition(topic, n) for n in range(await self.count(topic))]
+        consumer = await self._client(
+            "consumer", lambda: self.kafka.consumer(isolation_level="read_uncommitted")
+        )
+        ends: dict[TopicPartition, int] = await consumer.end_offsets(sources)
+        return ends
+
+    async def has_consumed(self, role: str, ends: Mapping[TopicPartition, int]) -> bool:
+        reached = await log.committed(await self._admin(), self.topics.group(role), list(ends))
+        return all(reached[source] >= end for source, end in ends.items())
+
+    async def audit(
+        self, source: TopicPartition, start: int, end: int
+    ) -> AsyncGenerator[list[AuditEntry], None]:
+        async with aclosing(log.read(self.kafka, source, start, end)) as batches:
+            async for records, _ in batches:
+                yield [_decode_audit(record.value) for record in records]
+
+    async def decisions(
+        self, positions: Sequence[str], since: Mapping[TopicPartition, int]
+    ) -> list[Decision]:
+        """The decisions on observations that are known to be decided, in the order asked for."""
+        wanted = set(positions)
+        found: dict[str, Decision] = {}
+
+        async def search(source: TopicPartition) -> None:
+            async for entries in self.audit(source, since[source], ends[source]):
+                for entry in entries:
+                    if isinstance(entry, Decision) and entry.position in wanted:
+                        found[entry.position] = entry
+
+        ends = await self.ends("audit")
+        await asyncio.gather(*(search(each) for each in since if ends[each] > since[each]))
+        return [found[position] for position in positions]
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._disconnect, list(self._clients)))
+
+    async def _write(self, writes: Writes) -> dict[TopicPartition, list[int]]:
+        producer = await self._client("producer", self.kafka.producer)
+        try:
+            return await log.write(producer, writes)
+        except BaseException:
+            await self._disconnect("producer")  # its sequence numbers are now in doubt
+            raise
+
+    async def _admin(self) -> Any:
+        return await self._client("admin", self.kafka.admin)
+
+    async def _client(
+        self, name: str, open_: Callable[[], AbstractAsyncContextManager[Any]]
+    ) -> Any:
+        async with self._connecting:
+            if name not in self._clients:
+                stack = AsyncExitStack()
+                self._clients[name] = await stack.enter_async_context(open_()), stack
+            return self._clients[name][0]
+
+    async def _disconnect(self, name: str) -> None:
+        if name in self._clients:
+            await self._clients.pop(name)[1].aclose()

@@ -1,0 +1,73 @@
+"""Telling an outage from a mistake, and saying which without quoting anything stored."""
+
+import asyncio
+import logging
+import random
+import traceback
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import TypeVar
+
+from aiokafka import errors as kafka
+from redis import exceptions as redis
+
+from beliefgate.errors import ConfigError
+from beliefgate.store.redis import CheckpointError
+
+T = TypeVar("T")
+_LONGEST_PAUSE = 5.0
+_KAFKA_DENIALS = (
+    kafka.TopicAuthorizationFailedError,
+    kafka.GroupAuthorizationFailedError,
+    kafka.ClusterAuthorizationFailedError,
+    kafka.TransactionalIdAuthorizationFailed,
+)
+#: What Kafka, Redis or the network may raise.
+OUTAGES = (
+    kafka.KafkaError,
+    redis.RedisError,
+    redis.RedisClusterException,
+    OSError,
+    CheckpointError,
+)
+
+log = logging.getLogger(__name__)
+
+
+def mistake_behind(error: BaseException) -> ConfigError | None:
+    """The error to stop with, if waiting would not help."""
+    if isinstance(error, ConfigError):
+        return error
+    if isinstance(error, _KAFKA_DENIALS):
+        return ConfigError(f"Kafka denied access ({error}); `beliefgate acls` lists what is needed")
+    if isinstance(error, redis.AuthenticationError | redis.NoPermissionError):
+        return ConfigError("Redis denied access; check the user and password in BELIEFGATE_REDIS")
+    return None
+
+
+def awaited(error: BaseException) -> str:
+    """What is being waited for."""
+    if isinstance(error, CheckpointError):
+        return "Redis to be rebuilt from Kafka"
+    if isinstance(error, redis.RedisError | redis.RedisClusterException):
+        return f"Redis ({type(error).__name__}: {str(error)[:200]})"
+    if isinstance(error, kafka.KafkaError | OSError):
+        return f"Kafka ({str(error)[:200] or type(error).__name__})"
+    # The message of an unforeseen error might quote a text. Its frames cannot.
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"a retry after {type(error).__name__} at\n{frames}"
+
+
+async def persist(who: str, attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try until it returns, pausing longer after each quick failure."""
+    pause = 0.1
+    while True:
+        began = monotonic()
+        try:
+            return await attempt()
+        except Exception as error:
+            if mistake := mistake_behind(error):
+                raise mistake from None
+            log.warning("%s: waiting for %s", who, awaited(error))
+        pause = 0.2 if monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+        await asyncio.sleep(pause * random.uniform(0.5, 1))

@@ -1,0 +1,100 @@
+"""A worker process: the agents of the chosen roles, until it is told to stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import faust
+import uvloop
+
+from beliefgate.config.keyfile import KeyFile
+from beliefgate.config.policies import load_policy
+from beliefgate.config.settings import Settings
+from beliefgate.core.step import Partition
+from beliefgate.errors import ConfigError
+from beliefgate.kafka import trouble
+from beliefgate.kafka.agents import Rules, stages
+from beliefgate.kafka.connection import Kafka
+from beliefgate.kafka.follower import Follower
+from beliefgate.kafka.member import Member
+from beliefgate.kafka.topics import Topics
+from beliefgate.routing import load_router
+from beliefgate.store.redis import RedisStore
+
+log = logging.getLogger(__name__)
+
+
+class _App(faust.App):  # type: ignore[misc]
+    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc]
+        enable_kafka = False
+        enable_sensors = False
+        enable_web = False  # its default listens on every interface
+
+
+def run(settings: Settings, roles: Collection[str]) -> None:
+    """Work until SIGINT or SIGTERM, then finish the batches in flight."""
+    if settings.keys is None and set(roles) != {"policy"}:
+        raise ConfigError("BELIEFGATE_KEYS is not set; `beliefgate keys create` makes a key file")
+    keys = KeyFile(settings.keys) if settings.keys else None
+    rules = Rules(settings, load_policy(settings.policy), load_router(settings.router), keys)
+
+    async def main() -> None:
+        work = asyncio.create_task(_work(rules, roles))
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(
+                each, lambda: work.cancelling() or work.cancel()
+            )
+        with suppress(asyncio.CancelledError):
+            await work
+
+    # A batch makes many objects and no cycles; collecting in the middle of one only costs time.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    uvloop.run(main())
+
+
+async def _work(rules: Rules, roles: Collection[str]) -> None:
+    settings = rules.settings
+    kafka, topics = Kafka(settings), Topics(settings)
+    async with AsyncExitStack() as stack:
+        store = RedisStore(
+            settings.redis.get_secret_value(), settings.prefix, cluster=settings.redis_cluster
+        )
+        stack.push_async_callback(store.close)
+        admin = await trouble.persist("start", lambda: stack.enter_async_context(kafka.admin()))
+        counts = await trouble.persist("start", lambda: topics.ensure(kafka, admin))
+        partitions = counts["classified"]
+        followers = [
+            Follower(kafka, topics, store, Partition(number, partitions))
+            for number in range(partitions)
+        ]
+        app = _App("beliefgate", datadir=stack.enter_context(tempfile.TemporaryDirectory()))
+        topology = stages(app, rules, topics, followers, counts["observations"])
+        await stack.enter_async_context(_started(app))
+        await _serve([Member(kafka, admin, topics, s) for s in topology if s.role in roles])
+
+
+@asynccontextmanager
+async def _started(app: faust.App) -> AsyncIterator[None]:
+    await app.start()
+    app.flow_control.resume()  # otherwise only Faust's own consumer opens the channels
+    try:
+        yield
+    finally:
+        await app.stop()
+
+
+async def _serve(members: list[Member]) -> None:
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for member in members:
+                tasks.create_task(member.run())
+            for member in members:
+                await member.ready()
+            log.info("ready")
+    except* ConfigError as errors:
+        raise errors.exceptions[0] from None
