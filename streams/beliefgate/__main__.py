@@ -1,0 +1,3 @@
+from beliefgate.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""The command line. Each command imports its heavy dependencies itself."""
+
+import os
+import sys
+
+import typer
+
+from beliefgate.cli import admit, demo, keys, policy, purge, records, services
+from beliefgate.cli.output import warn
+from beliefgate.errors import GateError, RefusedError, UnavailableError
+
+app = typer.Typer(
+    help="Source-aware admission control for AI agents' memory.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, and so text and keys
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(admit.admit)
+app.command("list")(records.list_)
+app.command()(records.explain)
+app.command()(records.audit)
+app.command()(records.confirm)
+app.command()(purge.purge)
+app.command()(purge.receipt)
+app.command()(purge.verify_purge)
+app.command()(purge.reinstate)
+app.command()(services.worker)
+app.command()(services.dev)
+app.add_typer(policy.app, name="policy")
+app.add_typer(keys.app, name="keys")
+
+
+def main() -> None:
+    """Exit with 0; 1 if the answer is no; 2 for a mistake; 3 if a service is unavailable."""
+    try:
+        try:
+            app(prog_name="beliefgate")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except GateError as error:
+        warn(str(error))
+        sys.exit({RefusedError: 1, UnavailableError: 3}.get(type(error), 2))
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(2)

@@ -1,0 +1,131 @@
+"""`beliefgate admit`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+from msgspec import Struct
+
+from beliefgate.cli import output
+from beliefgate.cli.options import Db, Json, PolicyName, RouterName, Tenant, open_gate
+from beliefgate.client.files import Row, read_rows
+from beliefgate.client.gate import Gate
+from beliefgate.client.rows import RowReader
+from beliefgate.core.model import DEFAULT_TENANT
+from beliefgate.core.wire import Message
+from beliefgate.errors import InputError
+
+_ROWS = 20_000
+_BYTES = 16 * 1024 * 1024
+_UNREADABLE = "unreadable_row"
+
+ForEveryRow = Annotated[str | None, typer.Option(help="For every row; a row may not differ.")]
+
+
+class Admitted(Struct):
+    line: int
+    destination: str
+    reason: str
+    type: str | None = None
+    confidence: float | None = None
+    record_id: str | None = None
+    observation_id: str | None = None
+    subject: str | None = None
+    trust: str | None = None
+    error: str | None = None
+
+
+def admit(
+    file: Annotated[str, typer.Argument(help="JSON Lines or CSV; - for standard input.")] = "-",
+    source: ForEveryRow = None,
+    subject: ForEveryRow = None,
+    source_id: ForEveryRow = None,
+    db: Db = None,
+    tenant: Tenant = None,
+    policy: PolicyName = "reference",
+    router: RouterName = None,
+    json: Json = False,
+) -> None:
+    """Send a file of observations, and print each outcome in order."""
+    fixed = {"source": source, "subject": subject, "source_id": source_id, "tenant": tenant}
+    reader, totals = RowReader(fixed, DEFAULT_TENANT), Counter[str]()
+    name = "standard input" if file == "-" else file
+
+    def counted(outcomes: Iterable[Admitted]) -> Iterator[Admitted]:
+        for each in outcomes:
+            if each.error:
+                output.warn(f"{name}: line {each.line}: {each.error}")
+            totals[
+                each.reason if each.reason in (_UNREADABLE, "duplicate") else each.destination
+            ] += 1
+            yield each
+
+    with _opened(file) as stream:
+        try:
+            rows = read_rows(stream)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        with open_gate(db, tenant, policy, router, create=True) as gate:
+            output.show(
+                counted(_outcomes(gate, reader, rows)),
+                json,
+                ("line", "destination", "reason", "type", "confidence", "record"),
+                lambda a: (a.line, a.destination, a.reason, a.type, a.confidence, a.record_id),
+                empty="There are no rows.",
+            )
+    if totals and not json:
+        output.say(", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in totals.most_common()))
+    if totals[_UNREADABLE]:
+        raise typer.Exit(1)
+
+
+def _opened(file: str) -> AbstractContextManager[IO[bytes]]:
+    if file == "-":
+        return nullcontext(sys.stdin.buffer)
+    # On a terminal, the outcomes scrolling past show the progress.
+    if sys.stderr.isatty() and not sys.stdout.isatty() and Path(file).stat().st_size > 1_000_000:
+        from rich import console, progress
+
+        bar = console.Console(stderr=True)
+        return progress.open(file, "rb", description="Admitting", console=bar, transient=True)
+    return Path(file).open("rb")
+
+
+def _outcomes(gate: Gate, reader: RowReader, rows: Iterable[Row]) -> Iterator[Admitted]:
+    pending: list[tuple[int, Message | str]] = []
+    size = 0
+    for line, fields in rows:
+        try:
+            made = fields if isinstance(fields, str) else reader.message(fields)
+        except InputError as error:
+            made = str(error)
+        pending.append((line, made))
+        size += len(made.value) if isinstance(made, Message) else 0
+        if len(pending) >= _ROWS or size >= _BYTES:
+            yield from _decided(gate, pending)
+            pending, size = [], 0
+    yield from _decided(gate, pending)
+
+
+def _decided(gate: Gate, pending: list[tuple[int, Message | str]]) -> Iterator[Admitted]:
+    decisions = iter(gate.admit(made for _, made in pending if isinstance(made, Message)))
+    for line, made in pending:
+        if isinstance(made, str):
+            yield Admitted(line, "reject", _UNREADABLE, error=made)
+            continue
+        each = next(decisions)
+        yield Admitted(
+            line,
+            each.destination,
+            each.reason,
+            each.type,
+            each.confidence,
+            each.record_id,
+            each.observation_id,
+            each.subject,
+            each.trust,
+        )

@@ -1,0 +1,50 @@
+"""Options that several commands share, and the gate that they name."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from beliefgate.client.gate import Gate
+from beliefgate.core.model import DEFAULT_TENANT
+from beliefgate.errors import ConfigError
+
+Db = Annotated[
+    Path | None, Option(help="Use the embedded gate on this SQLite file instead of the cluster.")
+]
+Tenant = Annotated[str | None, Option(help="The tenant.  [default: default]")]
+Subject = Annotated[str | None, Option(help="Only this subject.")]
+PolicyName = Annotated[
+    str, Option("--policy", envvar="BELIEFGATE_POLICY", help="reference, strict, or a TOML file.")
+]
+RouterName = Annotated[
+    str | None, Option("--router", help="keyword, fixed:TYPE, or module:function.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+
+
+def open_gate(
+    db: Path | None,
+    tenant: str | None,
+    policy: str,
+    router: str | None = None,
+    *,
+    create: bool = False,
+) -> Gate:
+    tenant = DEFAULT_TENANT if tenant is None else tenant
+    if db is not None:
+        if not create and not db.exists():
+            raise ConfigError(f"{db}: there is no such file; `beliefgate admit` creates one")
+        router = router or os.environ.get("BELIEFGATE_ROUTER") or "keyword"
+        return Gate.embedded(db, policy=policy, router=router, tenant=tenant)
+    if not os.environ.get("BELIEFGATE_KAFKA"):
+        raise ConfigError(
+            "give --db PATH for the embedded gate, or set BELIEFGATE_KAFKA, BELIEFGATE_REDIS and "
+            "BELIEFGATE_KEYS for a cluster; `beliefgate dev` starts one"
+        )
+    if router:
+        raise ConfigError("on a cluster the workers route; give --router to `beliefgate worker`")
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # what matters is raised
+    return Gate.connect(policy=policy, tenant=tenant)

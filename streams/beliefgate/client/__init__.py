@@ -1,0 +1,1 @@
+"""The Python interface: `Gate`, written once over an embedded or a cluster back end."""

@@ -1,0 +1,110 @@
+"""`Gate` for asyncio: the same methods, run in a thread whenever they might wait."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from beliefgate.client.channel import Channel, Details, Material, Sent, Turn
+from beliefgate.client.gate import Gate
+from beliefgate.core.model import Origin
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _awaitable(
+    method: Callable[Concatenate[Any, P], R],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self._blocking, *args, **kwargs)
+
+    return call
+
+
+def _opening(open_gate: Callable[P, Gate]) -> Callable[P, "AsyncGate"]:
+    @wraps(open_gate)
+    def call(*args: P.args, **kwargs: P.kwargs) -> "AsyncGate":
+        return AsyncGate(open_gate(*args, **kwargs))
+
+    return call
+
+
+def _channelling(
+    method: Callable[Concatenate[Any, P], Channel],
+) -> Callable[Concatenate[Any, P], "AsyncChannel"]:
+    @wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> "AsyncChannel":
+        return AsyncChannel(getattr(self._blocking, method.__name__)(*args, **kwargs))
+
+    return call
+
+
+class AsyncChannel:
+    def __init__(self, channel: Channel) -> None:
+        self._blocking = channel
+
+    session = _channelling(Channel.session)
+
+    async def observe(self, text: str, **details: Unpack[Details]) -> Sent:
+        """Queue an observation. It is durable after `flush`, `consolidate` or `close`."""
+        message, sent = self._blocking._compose(text, details)
+        backend = self._blocking._backend
+        if not backend.offer(message):
+            await asyncio.to_thread(backend.submit, message)
+        return sent
+
+    @contextmanager
+    def turn(self) -> Iterator["AsyncTurn"]:
+        """A scope in which all that is read or observed becomes an origin of what agents write."""
+        with self._blocking.turn() as turn:
+            yield AsyncTurn(turn)
+
+
+class AsyncTurn(AsyncChannel):
+    _blocking: Turn
+
+    beliefs = _awaitable(Turn.beliefs)
+    candidates = _awaitable(Turn.candidates)
+    episodic = _awaitable(Turn.episodic)
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        return self._blocking.origins
+
+    def use(self, *material: Material | Origin) -> None:
+        self._blocking.use(*material)
+
+
+class AsyncGate:
+    def __init__(self, gate: Gate) -> None:
+        self._blocking = gate
+
+    embedded = staticmethod(_opening(Gate.embedded))
+    connect = staticmethod(_opening(Gate.connect))
+    channel = _channelling(Gate.channel)
+
+    close = _awaitable(Gate.close)
+    flush = _awaitable(Gate.flush)
+    consolidate = _awaitable(Gate.consolidate)
+    admit = _awaitable(Gate.admit)
+    beliefs = _awaitable(Gate.beliefs)
+    candidates = _awaitable(Gate.candidates)
+    episodic = _awaitable(Gate.episodic)
+    rejects = _awaitable(Gate.rejects)
+    explain = _awaitable(Gate.explain)
+    audit = _awaitable(Gate.audit)
+    confirm = _awaitable(Gate.confirm)
+    purge = _awaitable(Gate.purge)
+    preview_purge = _awaitable(Gate.preview_purge)
+    receipt = _awaitable(Gate.receipt)
+    verify_purge = _awaitable(Gate.verify_purge)
+    reinstate = _awaitable(Gate.reinstate)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

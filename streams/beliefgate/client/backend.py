@@ -1,0 +1,55 @@
+"""What a `Gate` needs from the place where decisions are made."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from beliefgate.core.audit import AuditEntry, Decision
+from beliefgate.core.entries import Reply
+from beliefgate.core.policy import Policy
+from beliefgate.core.state import Reads, T
+from beliefgate.core.wire import Message
+
+
+class Backend(Protocol):
+    """Every method may be called from any thread."""
+
+    policy: Policy
+    #: How long to wait for workers, in seconds.
+    timeout: float
+
+    def partitions(self) -> int: ...
+
+    def check_writer(self, source: str, tenant: str) -> None:
+        """Raise if nothing that this source sends from here could be authenticated."""
+
+    def offer(self, message: Message) -> bool:
+        """Queue an observation if that takes no waiting."""
+
+    def submit(self, message: Message) -> None:
+        """Queue an observation, waiting for room. Raises if an earlier one could not be sent."""
+
+    def flush(self) -> None:
+        """Return once all that was queued is durable."""
+
+    def consolidate(self, timeout: float) -> None:
+        """Return once all that was queued is decided and readable."""
+
+    def admit(self, messages: Sequence[Message]) -> list[Decision]:
+        """Send observations and return their decisions, in order."""
+
+    def command(self, message: Message) -> None:
+        """Send a command durably, after all that was queued."""
+
+    def ask(self, partition: int, question: Callable[[], Reads[T]]) -> T: ...
+
+    def replies(
+        self, tenant: str, id_: str, enough: Callable[[list[Reply | None]], bool], timeout: float
+    ) -> list[Reply | None]:
+        """Each partition's reply to a command, as soon as they are enough or time is up."""
+
+    def audit(self, tenant: str) -> Iterator[AuditEntry]: ...
+
+    def remaining(self, replies: Sequence[Reply]) -> dict[str, int]:
+        """What a completed purge has left in places other than the live state."""
+
+    def close(self) -> None: ...

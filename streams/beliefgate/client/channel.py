@@ -1,0 +1,173 @@
+"""Channels fix who is speaking, so that no single call can get it wrong."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, Unpack
+
+from beliefgate.client import messages
+from beliefgate.client.backend import Backend
+from beliefgate.core.model import Origin, Record
+from beliefgate.core.wire import Message, Provenance
+from beliefgate.errors import InputError
+
+if TYPE_CHECKING:
+    from beliefgate.client.gate import Gate
+
+
+class Material(Protocol):
+    """A record, or an observation that was sent."""
+
+    @property
+    def origins(self) -> tuple[Origin, ...]: ...
+
+
+class Sent(NamedTuple):
+    """An observation on its way. Pass it in `derived_from` to derive from it."""
+
+    id: str
+    origins: tuple[Origin, ...]
+
+
+class Details(TypedDict, total=False):
+    derived_from: Iterable[Material | Origin]
+    supersedes: Record | str | None
+    observed_at: datetime | None
+    priority: int | None
+    pattern_refs: Sequence[str]
+    metadata: Mapping[str, Any] | None
+    #: Your own id for the observation. Sending the same one again is a duplicate.
+    id: str | None
+
+
+_DETAILS = frozenset(Details.__annotations__)
+_open_turns: ContextVar[tuple["Turn", ...]] = ContextVar("turns", default=())
+
+
+def note_read(material: Material) -> None:
+    for turn in _open_turns.get():
+        turn.use(material)
+
+
+class Channel:
+    """One source, speaking about one subject. Get it from `Gate.channel`."""
+
+    def __init__(self, gate: "Gate", backend: Backend, provenance: Provenance) -> None:
+        self._gate, self._backend, self._provenance = gate, backend, provenance
+        source, source_id, agent_id = provenance.source, provenance.source_id, provenance.agent_id
+        self._writer = Origin(source, source_id or None, agent_id or None)
+
+    def session(self, source_id: str) -> "Channel":
+        """The same channel with a `source_id`: the unit that can later be purged."""
+        messages.checked(source_id=source_id or "")
+        return Channel(self._gate, self._backend, self._provenance._replace(source_id=source_id))
+
+    def observe(self, text: str, **details: Unpack[Details]) -> Sent:
+        """Queue an observation. It is durable after `flush`, `consolidate` or `close`."""
+        message, sent = self._compose(text, details)
+        self._backend.submit(message)
+        return sent
+
+    @contextmanager
+    def turn(self) -> Iterator["Turn"]:
+        """A scope in which all that is read or observed becomes an origin of what agents write."""
+        turn = Turn(self._gate, self._backend, self._provenance)
+        for outer in _open_turns.get():
+            turn.use(outer)
+        token = _open_turns.set((*_open_turns.get(), turn))
+        try:
+            yield turn
+        finally:
+            _open_turns.reset(token)
+
+    def _compose(self, text: str, details: Details) -> tuple[Message, Sent]:
+        if not isinstance(text, str):
+            raise InputError(f"text must be a string, not {type(text).__name__}")
+        value: dict[str, Any] = {"text": text}
+        id_, used = None, dict.fromkeys(self._inherited())
+        if details:
+            value |= _checked(details)
+            id_ = value.pop("id", None)
+            used |= dict.fromkeys(_origins_of(value.pop("derived_from", ())))
+        if used:
+            value["derived_from"] = tuple(used)
+        tenant, subject, source, source_id, _, _, agent_id, session_id = self._provenance
+        id_, time = id_ or messages.new_id(), messages.now()
+        provenance = Provenance(tenant, subject, source, source_id, id_, time, agent_id, session_id)
+        sent = Sent(id_, self._backend.policy.origins(self._writer, tuple(used)))
+        for turn in _open_turns.get():
+            if turn._writer != self._writer:
+                turn.use(sent)
+        return messages.message(provenance, value), sent
+
+    def _inherited(self) -> tuple[Origin, ...]:
+        """What the open turn stamps on this channel: agents and the turn's own source get it."""
+        if not (turns := _open_turns.get()):
+            return ()
+        source = self._writer.source
+        is_agent = self._backend.policy.trust_of[source] == "inherit"
+        return turns[-1].origins if is_agent or source == turns[-1]._writer.source else ()
+
+
+class Turn(Channel):
+    """An agent's channel for the length of one turn. Its reads default to its own subject."""
+
+    def __init__(self, gate: "Gate", backend: Backend, provenance: Provenance) -> None:
+        super().__init__(gate, backend, provenance)
+        self._used: dict[Origin, None] = {}
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """All that the turn has used so far."""
+        return tuple(self._used)
+
+    def use(self, *material: Material | Origin) -> None:
+        """Note something that was read before the turn, or outside the gate."""
+        self._used.update(dict.fromkeys(_origins_of(material)))
+
+    def session(self, source_id: str) -> "Turn":
+        turn = Turn(self._gate, self._backend, super().session(source_id)._provenance)
+        turn._used = self._used
+        return turn
+
+    def beliefs(self, subject: str | None = None) -> list[Record]:
+        subject, tenant = subject or self._provenance.subject, self._provenance.tenant
+        return self._read(self._gate.beliefs(subject, tenant=tenant))
+
+    def candidates(self, subject: str | None = None, *, untrusted: bool = False) -> list[Record]:
+        subject, tenant = subject or self._provenance.subject, self._provenance.tenant
+        return self._read(self._gate.candidates(subject, untrusted=untrusted, tenant=tenant))
+
+    def episodic(self, subject: str | None = None, *, untrusted: bool = False) -> list[Record]:
+        subject, tenant = subject or self._provenance.subject, self._provenance.tenant
+        return self._read(self._gate.episodic(subject, untrusted=untrusted, tenant=tenant))
+
+    def _read(self, records: list[Record]) -> list[Record]:
+        self.use(*records)  # the scope does not follow into other threads; the turn itself does
+        return records
+
+    def _inherited(self) -> tuple[Origin, ...]:
+        return (*self.origins, *super()._inherited())
+
+
+def _checked(details: Details) -> dict[str, Any]:
+    if unknown := details.keys() - _DETAILS:
+        raise TypeError(f"observe() has no argument {min(unknown)!r}")
+    messages.checked(id=details.get("id"))
+    if (observed_at := details.get("observed_at")) and not getattr(observed_at, "tzinfo", None):
+        raise InputError("observed_at must be a datetime with a time zone")
+    value = {name: given for name, given in details.items() if given is not None}
+    if isinstance(supersedes := value.get("supersedes"), Record):
+        value["supersedes"] = supersedes.id
+    return value
+
+
+def _origins_of(material: Iterable[Material | Origin]) -> Iterator[Origin]:
+    for each in [material] if hasattr(material, "origins") else material:
+        if isinstance(each, Origin):
+            yield each
+        elif hasattr(each, "origins"):
+            yield from each.origins
+        else:
+            raise InputError("derived_from takes records, what observe() returns, and Origins")

@@ -1,0 +1,240 @@
+"""A client of the cluster, for blocking callers: its connections live on a thread of their own."""
+
+import asyncio
+import heapq
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import uvloop
+
+from beliefgate.client.outbox import Outbox
+from beliefgate.config.keyfile import KeyFile
+from beliefgate.config.settings import Settings
+from beliefgate.core import queries
+from beliefgate.core.audit import AuditEntry, Decision
+from beliefgate.core.entries import Reply
+from beliefgate.core.keys import Keyring
+from beliefgate.core.policy import Policy
+from beliefgate.core.state import Reads, T
+from beliefgate.core.wire import Message
+from beliefgate.errors import ConfigError, GateError, UnavailableError
+from beliefgate.kafka import residue, trouble
+from beliefgate.kafka.session import Session
+from beliefgate.store.redis import CheckpointError, RedisStore
+
+#: A read waits this long at most for Redis to come back or be rebuilt.
+_READ_PATIENCE = 15.0
+
+
+class Cluster:
+    def __init__(self, settings: Settings, policy: Policy) -> None:
+        self.policy = policy
+        self.timeout = settings.timeout
+        self._keys = KeyFile(settings.keys) if settings.keys else None
+        self._session = Session(settings)
+        self._store = RedisStore(
+            settings.redis.get_secret_value(), settings.prefix, cluster=settings.redis_cluster
+        )
+        self._partitions = 0
+        self._closed = False
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._outbox = Outbox(self._loop, lambda batch: self._patiently(self._send(batch)))
+
+    def partitions(self) -> int:
+        if not self._partitions:
+            self._partitions = self._wait(self._partitions_in_redis, self._read_patience)
+        return self._partitions
+
+    def check_writer(self, source: str, tenant: str) -> None:
+        if not self.policy.accepts_unsigned(tenant, source):
+            self._require_key(source, tenant)
+
+    def offer(self, message: Message) -> bool:
+        return not self._closed and self._outbox.put(message, wait=False)
+
+    def submit(self, message: Message) -> None:
+        self._require_open()
+        self._outbox.put(message, wait=True)
+
+    def flush(self) -> None:
+        self._outbox.flush()
+
+    def consolidate(self, timeout: float) -> None:
+        self.flush()
+        self._wait(self._catch_up, timeout)
+
+    def admit(self, messages: Sequence[Message]) -> list[Decision]:
+        self.flush()
+        since = self._wait(partial(self._session.ends, "audit"), self.timeout)
+        positions = self._wait(self._send(messages), self.timeout)
+        while True:  # a slow router is no failure as long as decisions keep coming
+            before = self._wait(partial(self._session.ends, "audit"), self.timeout)
+            try:
+                self._wait(self._catch_up, self.timeout)
+                break
+            except UnavailableError:
+                if self._wait(partial(self._session.ends, "audit"), self.timeout) == before:
+                    raise
+        return self._wait(partial(self._session.decisions, positions, since), self.timeout)
+
+    def command(self, message: Message) -> None:
+        self._require_key(message.provenance.source, message.provenance.tenant)
+        self.flush()
+        self._wait(partial(self._session.send_command, message, self._keyring()), self.timeout)
+
+    def ask(self, partition: int, question: Callable[[], Reads[T]]) -> T:
+        async def answer() -> T:
+            return await self._store.run(partition, question(), lambda each: each.ready)
+
+        return self._run(self._patiently(answer, self._read_patience, hard=False))
+
+    def replies(
+        self, tenant: str, id_: str, enough: Callable[[list[Reply | None]], bool], timeout: float
+    ) -> list[Reply | None]:
+        async def reply(number: int) -> Reply | None:
+            try:
+                return await self._store.run(number, queries.reply(tenant, id_), lambda c: c.ready)
+            except trouble.OUTAGES as error:
+                if mistake := trouble.mistake_behind(error):
+                    raise mistake from None
+                return None
+
+        async def poll(count: int) -> list[Reply | None]:
+            deadline = monotonic() + timeout
+            for pause in _pauses():
+                replies = await asyncio.gather(*map(reply, range(count)))
+                if enough(replies) or monotonic() >= deadline:
+                    break
+                await asyncio.sleep(pause)
+            return replies
+
+        return self._run(poll(self._wait(partial(self._session.count, "classified"), self.timeout)))
+
+    def audit(self, tenant: str) -> Iterator[AuditEntry]:
+        ends = self._wait(partial(self._session.ends, "audit"), self._read_patience)
+        trails = (
+            self._each(self._session.audit(each, 0, end)) for each, end in ends.items() if end
+        )
+        merged = heapq.merge(*trails, key=lambda entry: entry.time)
+        return (entry for entry in merged if entry.tenant == tenant)
+
+    def remaining(self, replies: Sequence[Reply]) -> dict[str, int]:
+        count = partial(residue.count, self._session, self.policy, replies)
+        return self._run(self._patiently(count, self.timeout, hard=False))
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        try:
+            self.flush()
+        finally:
+            self._run(self._disconnect())
+            self._closed = True
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def _disconnect(self) -> None:
+        await self._session.close()
+        await self._store.close()
+        await self._loop.shutdown_asyncgens()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+
+    def _send(self, messages: Sequence[Message]) -> Callable[[], Awaitable[list[str]]]:
+        return lambda: self._session.send(messages, self._keyring())
+
+    async def _catch_up(self) -> None:
+        """Wait for the routers to pass what has been sent, then for Redis to pass the routers."""
+        sent, pauses = await self._session.ends("observations"), _pauses()
+        while not await self._session.has_consumed("router", sent):
+            await asyncio.sleep(next(pauses))
+        routed, pauses = await self._session.ends("classified"), _pauses()
+        for source, end in routed.items():
+            while not (
+                (checkpoint := await self._store.checkpoint(source.partition))
+                and checkpoint.ready
+                and checkpoint.input_offset >= end
+            ):
+                await asyncio.sleep(next(pauses))
+
+    async def _partitions_in_redis(self) -> int:
+        if checkpoint := await self._store.checkpoint(0):
+            return checkpoint.partitions
+        raise CheckpointError
+
+    def _keyring(self) -> Keyring:
+        return self._keys.current() if self._keys else Keyring()
+
+    def _require_key(self, source: str, tenant: str) -> None:
+        if not self._keyring().newest_for(source, tenant):
+            raise ConfigError(
+                f'"{source}" must sign in tenant "{tenant}", and BELIEFGATE_KEYS has no such key; '
+                "`beliefgate keys create` makes one"
+            )
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise GateError("the gate is closed")
+
+    @property
+    def _read_patience(self) -> float:
+        return min(self.timeout, _READ_PATIENCE)
+
+    def _each(self, batches: AsyncGenerator[list[T], None]) -> Iterator[T]:
+        async def step() -> list[T] | None:
+            try:
+                async with asyncio.timeout(self.timeout):
+                    return await anext(batches, None)
+            except trouble.OUTAGES as error:
+                raise _failure(error, self.timeout) from None
+
+        while (batch := self._run(step())) is not None:
+            yield from batch
+
+    def _wait(self, attempt: Callable[[], Awaitable[T]], timeout: float) -> T:
+        return self._run(self._patiently(attempt, timeout))
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._closed:
+            work.close()
+        self._require_open()
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _patiently(
+        self, attempt: Callable[[], Awaitable[T]], timeout: float | None = None, hard: bool = True
+    ) -> T:
+        """Retry through outages until the timeout. Unless `hard`, an attempt may outlast it."""
+        timeout = self.timeout if timeout is None else timeout
+        deadline, pauses = monotonic() + timeout, _pauses()
+        cause: Exception = TimeoutError()
+        while True:
+            try:
+                async with asyncio.timeout(deadline - monotonic() if hard else None):
+                    return await attempt()
+            except trouble.OUTAGES as error:
+                cause = cause if isinstance(error, TimeoutError) else error
+                if trouble.mistake_behind(error) or monotonic() >= deadline:
+                    raise _failure(cause, timeout) from None
+            await asyncio.sleep(10 * next(pauses))
+
+
+def _failure(error: Exception, timeout: float) -> GateError:
+    awaited = "Kafka or the workers" if isinstance(error, TimeoutError) else trouble.awaited(error)
+    return trouble.mistake_behind(error) or UnavailableError(
+        f"gave up after {timeout:g} s of waiting for {awaited}; is everything running?"
+    )
+
+
+def _pauses() -> Iterator[float]:
+    pause = 0.002
+    while True:
+        yield pause
+        pause = min(pause * 1.3, 0.05)

@@ -1,0 +1,162 @@
+"""The whole gate in the caller's process: one partition, in SQLite.
+
+Messages take the same path as on the cluster, through intake, the router and `decide`.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from time import monotonic
+
+import msgspec
+
+from beliefgate.client.messages import new_id
+from beliefgate.core import queries
+from beliefgate.core.audit import AuditEntry, Decision
+from beliefgate.core.decide import Input, Outcome, decide
+from beliefgate.core.entries import Reply
+from beliefgate.core.intake import Intake
+from beliefgate.core.model import Tick
+from beliefgate.core.policy import Policy
+from beliefgate.core.state import Reads, T
+from beliefgate.core.step import Partition
+from beliefgate.core.wire import Message
+from beliefgate.errors import GateError
+from beliefgate.routing import Router, label_all
+from beliefgate.store.sqlite import SqliteStore
+
+_QUEUE = 5000
+_QUEUE_BYTES = 8 * 1024 * 1024
+_TICK = 1.0
+
+_encode = msgspec.json.Encoder().encode
+_decode_audit = msgspec.json.Decoder(AuditEntry).decode
+
+
+class Embedded:
+    timeout = 0.0
+
+    def __init__(self, path: Path | None, policy: Policy, router: Router) -> None:
+        self.policy = policy
+        self._router = router
+        self._intake = Intake(policy, keyring=None)
+        self._opened: SqliteStore | None = SqliteStore(path)
+        self._lock = threading.RLock()
+        self._queue: list[Message] = []
+        self._queued_bytes = 0
+        self._tick_at = 0.0
+
+    @property
+    def _store(self) -> SqliteStore:
+        if self._opened is None:
+            raise GateError("the gate is closed")
+        return self._opened
+
+    def partitions(self) -> int:
+        return 1
+
+    def check_writer(self, source: str, tenant: str) -> None:
+        """The caller is the authority."""
+
+    def offer(self, message: Message) -> bool:
+        if not self._lock.acquire(blocking=False):
+            return False
+        try:
+            room = len(self._queue) < _QUEUE and self._queued_bytes < _QUEUE_BYTES
+            if room and self._store:
+                self._queue.append(message)
+                self._queued_bytes += len(message.value)
+            return room
+        finally:
+            self._lock.release()
+
+    def submit(self, message: Message) -> None:
+        with self._lock:
+            while not self.offer(message):
+                self.flush()
+
+    def flush(self) -> None:
+        """The queue is emptied only once its batch is committed, so a failure loses nothing."""
+        with self._lock:
+            if self._queue or monotonic() >= self._tick_at:
+                outcome = self._decide(self._observations(self._queue))
+                self._queue, self._queued_bytes = [], 0
+                self._finish(outcome)
+
+    def consolidate(self, timeout: float) -> None:
+        self.flush()
+
+    def admit(self, messages: Sequence[Message]) -> list[Decision]:
+        with self._lock:
+            self.flush()
+            outcome = self._decide(self._observations(messages))
+            self._finish(outcome)
+        return [entry for entry in outcome.audit if isinstance(entry, Decision)]
+
+    def command(self, message: Message) -> None:
+        with self._lock:
+            self.flush()
+            command = self._intake.command(message, b"", "", datetime.now(UTC))
+            outcome = self._decide([command])
+        self._finish(outcome)
+
+    def _observations(self, messages: Sequence[Message]) -> list[Input]:
+        now, batch = datetime.now(UTC), new_id()[:12]
+        observations = [
+            self._intake.observation(message, b"", f"{batch}@{index}", now)
+            for index, message in enumerate(messages)
+        ]
+        label_all(observations, self._router)
+        return [*observations]
+
+    def _decide(self, batch: list[Input]) -> Outcome:
+        with self._lock:
+            store = self._store
+            if monotonic() >= self._tick_at:
+                batch, self._tick_at = [Tick(), *batch], monotonic() + _TICK
+            with store.transaction():
+                outcome = store.run(decide(Partition(), batch, self.policy, datetime.now(UTC)))
+                store.apply(outcome.changes)
+                store.append_audit((entry.tenant, _encode(entry)) for entry in outcome.audit)
+            return outcome
+
+    def _finish(self, outcome: Outcome) -> None:
+        """Carry on until no work is left. A purge is reported only after the journal is erased."""
+        while outcome.unfinished:
+            with self._lock:
+                self._store.empty_journal()
+                outcome = self._decide([Tick()])
+
+    def ask(self, partition: int, question: Callable[[], Reads[T]]) -> T:
+        with self._lock:
+            self.flush()
+            with self._store.transaction(write=False):
+                return self._store.run(question())
+
+    def replies(
+        self, tenant: str, id_: str, enough: Callable[[list[Reply | None]], bool], timeout: float
+    ) -> list[Reply | None]:
+        return [self.ask(0, lambda: queries.reply(tenant, id_))]
+
+    def audit(self, tenant: str) -> Iterator[AuditEntry]:
+        self.flush()
+        after = 0
+        while True:
+            with self._lock:
+                page = self._store.audit_page(tenant, after, queries.PAGE)
+            if not page:
+                return
+            yield from (_decode_audit(value) for _, value in page)
+            after = page[-1][0]
+
+    def remaining(self, replies: Sequence[Reply]) -> dict[str, int]:
+        with self._lock:
+            return {"free cells": self._store.unwiped_cells()}
+
+    def close(self) -> None:
+        with self._lock:
+            if self._opened:
+                self.flush()
+                self._opened.close()
+                self._opened = None

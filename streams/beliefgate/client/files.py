@@ -1,0 +1,130 @@
+"""Observations from JSON Lines or CSV: one flat row each, with the wire format's names.
+
+A row that cannot be read is reported with its line, and never stops the rest.
+"""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from beliefgate.client.messages import MAX_MESSAGE
+from beliefgate.errors import InputError
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 50
+_TOO_LONG = "\0too long"
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE))
+
+
+class Row(NamedTuple):
+    line: int
+    #: By column name; or, for a row that could not be read, what is wrong with it.
+    fields: dict[str, Any] | str
+
+
+def read_rows(file: IO[bytes]) -> Iterator[Row]:
+    lines = _lines(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline=""))
+    above: list[tuple[int, str]] = []
+    for number, line in islice((each for each in lines if each[1].strip()), _HEADER_WITHIN):
+        if line.lstrip().startswith("{"):
+            return _json_rows(chain(above, [(number, line)], lines))
+        for delimiter in _DELIMITERS:
+            if "text" in (columns := _columns(line, delimiter)):
+                return _csv_rows(lines, columns, delimiter, number)
+        above.append((number, line))
+    if not above:
+        return iter(())
+    if "\0" in above[0][1]:
+        raise InputError("it is not UTF-8 text; save it as UTF-8")
+    raise InputError('expected a JSON object on each line, or CSV with a column named "text"')
+
+
+def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_MESSAGE), ""), start=1):
+        if len(line) < MAX_MESSAGE:
+            yield number, line
+            continue
+        while line and not line.endswith("\n"):
+            line = text.readline(MAX_MESSAGE)
+        yield number, _TOO_LONG
+
+
+def _name(column: str) -> str:
+    return re.sub(r"[\s-]+", "_", column.strip().lower())
+
+
+def _columns(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [_name(cell) for cell in cells]
+
+
+def _unreadable(line: str) -> str | None:
+    if line.endswith(_TOO_LONG):
+        return "the line is over 1 MiB"
+    if not line.isascii() and re.search(r"[\udc80-\udcff]", line):
+        return "it is not UTF-8; save the file as UTF-8"
+    return None
+
+
+def _json_rows(lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
+    names: dict[str, str] = {}
+    for number, line in lines:
+        if line.strip():
+            yield Row(number, _unreadable(line) or _json_fields(line, names))
+
+
+def _json_fields(line: str, names: dict[str, str]) -> dict[str, Any] | str:
+    try:
+        row = msgspec.json.decode(line, type=dict[str, Any])
+    except RecursionError:
+        return "it is nested too deeply"
+    except msgspec.DecodeError as error:
+        return f"it is not a JSON object ({error})"
+    if len(names) > 1000:
+        names.clear()
+    fields = {names.get(key) or names.setdefault(key, _name(key)): row[key] for key in row}
+    return fields if len(fields) == len(row) else "it has the same name twice"
+
+
+def _csv_rows(
+    lines: Iterator[tuple[int, str]], columns: list[str], delimiter: str, header: int
+) -> Iterator[Row]:
+    if twice := [name for name in set(columns) if name and columns.count(name) > 1]:
+        raise InputError(f'line {header}: there are two columns named "{min(twice)}"')
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def next_line() -> str:
+        if not (numbered := again.popleft() if again else next(lines, None)):
+            return ""
+        taken.append(numbered)
+        return numbered[1]
+
+    while True:
+        taken.clear()
+        reader = csv.reader(
+            iter(next_line, ""), delimiter=delimiter, strict=True, skipinitialspace=True
+        )
+        try:
+            cells = next(reader, None)
+        except csv.Error:
+            # An open quote has swallowed the lines after it. Give them another chance.
+            again.extendleft(reversed(taken[1:]))
+            yield Row(taken[0][0], _unreadable(taken[0][1]) or "its quotes do not match")
+            continue
+        if cells is None:
+            return
+        if problem := next(filter(None, (_unreadable(line) for _, line in taken)), None):
+            yield Row(taken[0][0], problem)
+        elif any(cell.strip() for cell in cells[len(columns) :]):
+            yield Row(taken[0][0], f"it has more cells than the header; quote any {delimiter!r}")
+        elif any(cell.strip() for cell in cells):
+            pairs = zip(columns, cells, strict=False)
+            yield Row(taken[0][0], {name: cell.strip() for name, cell in pairs})

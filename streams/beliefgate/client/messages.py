@@ -1,0 +1,66 @@
+"""Making messages on the sender's side."""
+
+import getpass
+import os
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from beliefgate.core import wire
+from beliefgate.core.wire import Message, Provenance
+from beliefgate.errors import InputError
+
+#: Larger messages are not sent at all. Smaller ones that break a limit are audited as rejects.
+MAX_MESSAGE = 1024 * 1024
+
+_encode = msgspec.json.Encoder().encode
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()
+
+
+def now() -> str:
+    return _encode(datetime.now(UTC))[1:-1].decode()
+
+
+def message(provenance: Provenance, value: Any) -> Message:
+    try:
+        encoded = _encode(value)
+        size = len(encoded) + len("".join(provenance).encode())
+    except UnicodeEncodeError:
+        raise InputError("it is not valid Unicode text (UTF-8)") from None
+    except (TypeError, RecursionError):
+        raise InputError("its metadata cannot be written as JSON") from None
+    if size > MAX_MESSAGE:
+        raise InputError(f"it is over 1 MiB; a text may be {wire.MAX_TEXT // 1024} KiB at most")
+    return Message(provenance, encoded)
+
+
+def checked(**identifiers: str | None) -> None:
+    """Raise unless each is `None` or could be a header."""
+    for name, value in identifiers.items():
+        if value is not None and (not isinstance(value, str) or not value):
+            raise InputError(f"{name} must be a string that is not empty")
+        if value and wire.identifier_fault(value):
+            raise InputError(f"{name} must have no control character, and be 2 KiB at most")
+
+
+def default_agent_id() -> str:
+    if chosen := os.environ.get("BELIEFGATE_AGENT_ID"):
+        return chosen
+    if os.environ.get("CLAUDECODE"):
+        return f"claude-code/{_user()}"
+    if os.environ.get("CURSOR_AGENT") or os.environ.get("CURSOR_TRACE_ID"):
+        return f"cursor/{_user()}"
+    return f"local/{_user()}"
+
+
+@cache
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

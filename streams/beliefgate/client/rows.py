@@ -1,0 +1,108 @@
+"""From a flat row, with provenance and content side by side, to a message."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from beliefgate.client import messages
+from beliefgate.core.model import Content
+from beliefgate.core.wire import Message, Provenance
+from beliefgate.errors import InputError
+
+_JSON_CELLS = ("derived_from", "priority", "pattern_refs", "metadata")
+
+
+class RowReader:
+    """Turns the rows of one file into messages.
+
+    A row without an id gets one from its content and all the rows before it, so the same file
+    gives the same ids, and equal rows within it do not. `fixed` is provenance for every row: a row
+    may leave it out, but not contradict it.
+    """
+
+    def __init__(self, fixed: Mapping[str, str | None], default_tenant: str) -> None:
+        self._fixed = {name: value for name, value in fixed.items() if value is not None}
+        self._default_tenant = default_tenant
+        self._so_far = blake2b(digest_size=16)
+        messages.checked(**self._fixed)
+
+    def message(self, row: Mapping[str, Any]) -> Message:
+        headers = {name: _header(name, row.get(name)) for name in Provenance._fields}
+        for name, fixed in self._fixed.items():
+            if headers[name] not in ("", fixed):
+                raise InputError(f"its {name} is not the one given for the whole file")
+            headers[name] = fixed
+        headers["tenant"] = headers["tenant"] or self._default_tenant
+        headers["time"] = headers["time"] and _instant("time", headers["time"])
+        content = {
+            name: _cell(name, given)
+            for name in Content.__struct_fields__
+            if (given := row.get(name)) is not None and (given != "" or name == "text")
+        }
+        provenance, value = messages.message(Provenance(**headers), content)
+        self._so_far.update("\n".join(provenance).encode() + b"\n" + value)
+        id_, time = provenance.id or self._so_far.hexdigest(), provenance.time or messages.now()
+        return Message(provenance._replace(id=id_, time=time), value)
+
+
+def _header(name: str, given: Any) -> str:
+    if isinstance(given, str):
+        return given
+    if given is None:
+        return ""
+    if type(given) is int or isinstance(given, datetime):
+        return str(given)
+    raise InputError(f"its {name} must be a string")
+
+
+def _cell(name: str, given: Any) -> Any:
+    if name == "observed_at":
+        return _instant(name, str(given))
+    if name in _JSON_CELLS and isinstance(given, str):
+        try:
+            given = msgspec.json.decode(given)
+        except (msgspec.DecodeError, RecursionError):
+            raise InputError(
+                f"its {name} is not {'a number' if name == 'priority' else 'JSON'}"
+            ) from None
+    return int(given) if name == "priority" and type(given) is float and given % 1 == 0 else given
+
+
+def _instant(name: str, spelling: str) -> str:
+    """RFC 3339, from any spelling that has one meaning. Without a zone, it is UTC."""
+    time = None
+    with suppress(ValueError):
+        time = datetime.fromisoformat(spelling)
+    time = time or _spelt_otherwise(name, spelling)
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).isoformat()
+
+
+def _spelt_otherwise(name: str, spelling: str) -> datetime:
+    from dateutil.parser import parse
+
+    def zone(abbreviation: str | None, offset: int | None) -> int | None:
+        if abbreviation and offset is None:
+            raise ValueError("an abbreviation may stand for several zones")
+        return offset
+
+    # It has one meaning if neither the order of day and month nor the defaults change it.
+    year_first = re.match(r"\s*\d{4}", spelling)
+    try:
+        readings = {
+            parse(spelling[:64], default=default, dayfirst=day_first, tzinfos=zone)
+            for default, day_first in (
+                (datetime(2000, 1, 1), False),
+                (datetime(2004, 3, 2), not year_first),
+            )
+        }
+    except (ValueError, OverflowError):
+        readings = set()
+    if len(readings) != 1:
+        problem = "could mean more than one date" if readings else "is not a date"
+        raise InputError(f'its {name} "{spelling[:64]}" {problem}; write it as 2026-03-31T14:00Z')
+    return readings.pop()

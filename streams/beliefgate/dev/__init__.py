@@ -1,0 +1,1 @@
+"""Kafka, Redis and workers on this machine's loopback, without Docker."""
