@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from beliefgate.cli import admit, demo, keys, policy, purge, records, services
+from beliefgate.cli import acls, admit, demo, keys, policy, purge, records, services
 from beliefgate.cli.output import warn
 from beliefgate.errors import GateError, RefusedError, UnavailableError
 
@@ -28,6 +28,7 @@ app.command()(purge.verify_purge)
 app.command()(purge.reinstate)
 app.command()(services.worker)
 app.command()(services.dev)
+app.command()(acls.acls)
 app.add_typer(policy.app, name="policy")
 app.add_typer(keys.app, name="keys")
 

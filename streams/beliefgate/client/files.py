@@ -33,6 +33,8 @@ def read_rows(file: IO[bytes]) -> Iterator[Row]:
     lines = _lines(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline=""))
     above: list[tuple[int, str]] = []
     for number, line in islice((each for each in lines if each[1].strip()), _HEADER_WITHIN):
+        if not above and "\0" in line and line != _TOO_LONG:
+            raise InputError("it is not UTF-8 text; save it as UTF-8")
         if line.lstrip().startswith("{"):
             return _json_rows(chain(above, [(number, line)], lines))
         for delimiter in _DELIMITERS:
@@ -41,8 +43,6 @@ def read_rows(file: IO[bytes]) -> Iterator[Row]:
         above.append((number, line))
     if not above:
         return iter(())
-    if "\0" in above[0][1]:
-        raise InputError("it is not UTF-8 text; save it as UTF-8")
     raise InputError('expected a JSON object on each line, or CSV with a column named "text"')
 
 

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from beliefgate.core.wire import Message
 from beliefgate.errors import GateError
 
-_CAPACITY = 10_000
-_CAPACITY_BYTES = 8 * 1024 * 1024
+CAPACITY = 10_000
+CAPACITY_BYTES = 8 * 1024 * 1024
 
 
 class Outbox:
@@ -33,7 +33,7 @@ class Outbox:
 
     def put(self, message: Message, *, wait: bool) -> bool:
         with self._changed:
-            while self._failure or len(self._queue) >= _CAPACITY or self._bytes >= _CAPACITY_BYTES:
+            while self._failure or len(self._queue) >= CAPACITY or self._bytes >= CAPACITY_BYTES:
                 if not wait:
                     return False
                 self._wait()

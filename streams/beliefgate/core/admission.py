@@ -84,13 +84,13 @@ def _admit(step: Step, hearing: _Hearing, heard: _Heard) -> Reads[tuple[Verdict,
     if claim and step.head.sweeps:
         claim = yield from purge.scrubbed(step, claim)
     if claim is None and not content.supersedes:
-        record = _new_record(step, hearing, evidence.seq, (evidence,))
+        record = _new_record(hearing, evidence.seq, (evidence,))
         state.put(record.id, record)
 
     # 5. Anything else may supersede a claim, and adds to its own unless it is an echo of it.
     #    An echo can be dropped: whatever purges the original would purge it too.
     else:
-        before = claim or _new_record(step, hearing, evidence.seq, ())
+        before = claim or _new_record(hearing, evidence.seq, ())
         record = yield from _superseding(step, before, hearing, evidence.seq)
         if record is not before and len(entries.encode(record.supersessions)) > SUPERSESSION_BYTES:
             return _refusal(verdict, "too_many_supersessions"), None
@@ -183,11 +183,10 @@ def _evidence(step: Step, hearing: _Hearing) -> Evidence:
     )
 
 
-def _new_record(
-    step: Step, hearing: _Hearing, seq: int, evidence: tuple[Evidence, ...]
-) -> StoredRecord:
-    tenant, subject = hearing.observation.tenant, hearing.observation.subject
-    id_ = new_record_id(tenant, subject, seq, step.now)
+def _new_record(hearing: _Hearing, seq: int, evidence: tuple[Evidence, ...]) -> StoredRecord:
+    observation = hearing.observation
+    tenant, subject = observation.tenant, observation.subject
+    id_ = new_record_id(tenant, subject, observation.position, observation.arrived_at)
     return StoredRecord(id_, tenant, subject, seq, hearing.claim_name, evidence)
 
 

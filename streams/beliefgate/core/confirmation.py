@@ -34,7 +34,8 @@ def confirm(step: Step, command: Command, record_id: str, seq: int) -> Reads[tup
     else:  # an episode, or a message that was never sound
         return "not_confirmable", record_id
 
-    confirmation = Confirmation(seq, command.by, step.now, tuple(each.seq for each in covered))
+    covers = tuple(each.seq for each in covered)
+    confirmation = Confirmation(seq, command.by, command.arrived_at, covers)
     others = [
         each
         for each in claim.confirmations

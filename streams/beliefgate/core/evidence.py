@@ -191,11 +191,13 @@ def publish(record: StoredRecord) -> Record | None:
             refreshed_at = max(each.last_observed_at for each in leading)
     if record.confirmations and destination == "belief":
         seqs = {each.seq for each in counted}
-        confirmers = tuple(
-            Confirmer(each.by, each.at)
+        latest = {
+            each.by: each
             for each in record.confirmations
             if each.seq > record.withdrawn_before and not seqs.isdisjoint(each.covers)
-        )
+        }
+        in_order = sorted(latest.values(), key=lambda each: each.seq)
+        confirmers = tuple(Confirmer(each.by, each.at) for each in in_order)
         refreshed_at = max(filter(None, (refreshed_at, *(c.at for c in confirmers))), default=None)
         if confirmers and verdict.destination != "belief":
             reason = "confirmed"

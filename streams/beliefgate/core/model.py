@@ -175,9 +175,12 @@ def slot_of(tenant: str, subject: str) -> int:
     return crc32(f"{tenant}{SEPARATOR}{subject}".encode()) & 0xFFFF
 
 
-def new_record_id(tenant: str, subject: str, seq: int, at: datetime) -> str:
-    """An id that starts with the subject's slot, and owes nothing to the text or the sender."""
-    return f"{slot_of(tenant, subject):04x}{digest(tenant, str(seq), str(at.timestamp()))[:20]}"
+def new_record_id(tenant: str, subject: str, position: str, at: datetime) -> str:
+    """An id that starts with the subject's slot, and owes nothing to the text or the sender.
+
+    It is made from where and when an input reached the gate, so a replay makes the same one.
+    """
+    return f"{slot_of(tenant, subject):04x}{digest(position, str(at.timestamp()))[:20]}"
 
 
 def is_record_id(word: str) -> bool:

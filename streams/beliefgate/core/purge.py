@@ -152,11 +152,12 @@ def scrubbed(step: Step, record: StoredRecord) -> Reads[StoredRecord | None]:
     saved = yield from claims.save(step, record, left, "purge", culprit.report.command_id)
     own_change = step.audit[audited]
     assert isinstance(own_change, Change)
-    for each in rejects:
+    for number, each in enumerate(rejects):
         if step.state[record.id] is None:
             id_, own_change.after = record.id, "reject"
         else:
-            id_ = new_record_id(record.tenant, record.subject, step.next_seq(), step.now)
+            place = f"{record.id}/{culprit.report.command_id}/{number}"
+            id_ = new_record_id(record.tenant, record.subject, place, each.observed_at)
         reject = StoredRecord(id_, record.tenant, record.subject, each.seq, None, (each,))
         step.state.put(id_, reject)
     for change in step.audit[audited:]:

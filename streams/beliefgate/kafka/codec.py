@@ -60,7 +60,7 @@ def _packed(lines: list[bytes]) -> list[Write]:
             size = 0
         packs[-1].append(line)
         size += len(line)
-    return [(None, b"\n".join(pack), ()) for pack in packs]
+    return [(None, b"\n".join(pack), []) for pack in packs]
 
 
 def from_classified(records: Iterable[ConsumerRecord]) -> list[Input]:
@@ -71,13 +71,13 @@ def to_outputs(topics: Topics, number: int, outcome: Outcome) -> Writes:
     """The records and tombstones, the audit entries, and the changes to state."""
     published: dict[str, list[Write]] = {destination: [] for destination in TOPIC_OF}
     for destination, id_, record in outcome.publications():
-        published[destination].append((id_.encode(), _encode(record) if record else None, ()))
+        published[destination].append((id_.encode(), _encode(record) if record else None, []))
     writes: dict[TopicPartition, list[Write]] = {
         topics.partition(topic, number): published[destination]
         for destination, topic in TOPIC_OF.items()
     }
-    writes[topics.partition("audit", number)] = [(None, _encode(e), ()) for e in outcome.audit]
+    writes[topics.partition("audit", number)] = [(None, _encode(e), []) for e in outcome.audit]
     writes[topics.partition("state", number)] = [
-        (key.encode(), value, ()) for key, value in outcome.changes.entries.items()
+        (key.encode(), value, []) for key, value in outcome.changes.entries.items()
     ]
     return writes

@@ -161,6 +161,6 @@ class Lane:
             targets = [self._topics.partition(topic, self.number) for topic in self._stage.rolls]
             async with asyncio.timeout(TRANSACTION_TIMEOUT):
                 await self._producer.begin_transaction()
-                await log.write(self._producer, {each: [(b"roll", None, ())] for each in targets})
+                await log.write(self._producer, {each: [(b"roll", None, [])] for each in targets})
                 await self._producer.abort_transaction()
             self._roll_at = now + self._topics.roll_every

@@ -11,7 +11,7 @@ from aiokafka.errors import CoordinatorLoadInProgressError
 from beliefgate.kafka.connection import Kafka
 
 #: A key, a value (`None` is a tombstone) and headers.
-Write = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
+Write = tuple[bytes | None, bytes | None, list[tuple[str, bytes]]]
 Writes = Mapping[TopicPartition, Sequence[Write]]
 
 

@@ -179,5 +179,5 @@ class Topics:
                     return msgspec.json.decode(record.value, type=Layout)
         layout = Layout(1, partitions)
         async with kafka.producer() as producer:
-            await log.write(producer, {source: [(None, msgspec.json.encode(layout), ())]})
+            await log.write(producer, {source: [(None, msgspec.json.encode(layout), [])]})
         return layout

@@ -16,6 +16,7 @@ from beliefgate.store.redis import CheckpointError
 
 T = TypeVar("T")
 _LONGEST_PAUSE = 5.0
+_REMIND_EVERY = 60.0
 _KAFKA_DENIALS = (
     kafka.TopicAuthorizationFailedError,
     kafka.GroupAuthorizationFailedError,
@@ -51,6 +52,8 @@ def awaited(error: BaseException) -> str:
         return "Redis to be rebuilt from Kafka"
     if isinstance(error, redis.RedisError | redis.RedisClusterException):
         return f"Redis ({type(error).__name__}: {str(error)[:200]})"
+    if "Unable to bootstrap" in str(error):  # aiokafka does not say which of these it was
+        return "Kafka (it is down, or BELIEFGATE_KAFKA, its TLS settings or its password are wrong)"
     if isinstance(error, kafka.KafkaError | OSError):
         return f"Kafka ({str(error)[:200] or type(error).__name__})"
     # The message of an unforeseen error might quote a text. Its frames cannot.
@@ -60,7 +63,7 @@ def awaited(error: BaseException) -> str:
 
 async def persist(who: str, attempt: Callable[[], Awaitable[T]]) -> T:
     """Try until it returns, pausing longer after each quick failure."""
-    pause = 0.1
+    pause, said, said_at = 0.1, "", 0.0
     while True:
         began = monotonic()
         try:
@@ -68,6 +71,8 @@ async def persist(who: str, attempt: Callable[[], Awaitable[T]]) -> T:
         except Exception as error:
             if mistake := mistake_behind(error):
                 raise mistake from None
-            log.warning("%s: waiting for %s", who, awaited(error))
+            if (cause := awaited(error)) != said or monotonic() - said_at > _REMIND_EVERY:
+                log.warning("%s: waiting for %s", who, cause)
+                said, said_at = cause, monotonic()
         pause = 0.2 if monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
         await asyncio.sleep(pause * random.uniform(0.5, 1))

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class _App(faust.App):  # type: ignore[misc]
+    logger = logging.getLogger("faust")
+
     class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc]
         enable_kafka = False
         enable_sensors = False

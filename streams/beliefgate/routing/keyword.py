@@ -58,7 +58,7 @@ _MOMENTS = _words("""
 """)
 _MOMENT_PHRASES = re.compile(r"\b(?:last|next|this) (?:night|week|month|morning|year|weekend)")
 _WANTING = _words("i'd i'll we'll want need glad sorry hope think agree sure going")
-_PERSONS = _words("i i'm im i've my we we're our he she his her user user's users")
+_PERSONS = _words("i i'm im i've i'd i'll my we we're we'll our he she his her user user's users")
 _LIFE = _words("""
     am i'm im we're is are was have i've has live lives work works own owns study studies speak
     speaks drive drives teach teaches grew born allergic married
@@ -86,7 +86,7 @@ def _classify(text: str) -> Probabilities:
 
     if not first:
         return NO_IDEA
-    if start.endswith("?") or first in _ASKING:
+    if start.endswith("?") or first in _ASKING or (first == "do" and "not" not in words):
         return _EVENT
     if first in _COMMANDING or not words.isdisjoint(_STANDING) or _STANDING_PHRASES.search(start):
         return _RULE

@@ -1,0 +1,137 @@
+import msgspec
+import pytest
+
+from beliefgate.core import claims, purge
+from beliefgate.core.audit import Decision, PurgeReport, Ruling
+from beliefgate.core.model import Request, Selector
+from beliefgate.core.receipt import outlived, remaining_in_store
+from beliefgate.core import queries
+from tests.support.driver import EVENT, FACT, Driver, origin
+
+
+def test_purge_keeps_a_claim_that_another_source_supports(core):
+    core.say("user/a", "I LOVE TEA", metadata={"from": "a"})
+    core.say("user/b", "I love tea")
+    receipt = core.purge(source_id="a")
+    (belief,) = core.records("belief")
+    assert (belief.text, belief.metadata, belief.origins) == ("I love tea", {}, (origin("user/b"),))
+    assert (receipt.removed, receipt.changed, receipt.complete) == (0, 1, True)
+
+
+def test_a_belief_falls_back_to_the_candidate_that_is_left(core):
+    core.say("web/page", "Tea is good", FACT)
+    core.say("user/chat", "Tea is good")
+    core.purge(source_id="chat")
+    assert (core.texts("belief"), core.texts("candidate")) == ([], ["Tea is good"])
+
+
+@pytest.mark.parametrize(
+    ("selector", "left"),
+    [
+        ({"source": "web"}, ["3"]),
+        ({"agent_id": "bot"}, ["2", "4"]),
+        ({"subject": "bob"}, ["1", "3", "4"]),
+        ({"source_id": "a", "subject": "alice"}, ["2", "3", "4"]),
+        ({"source": "web", "agent_id": "bot"}, ["2", "3", "4"]),
+        ({"source": "tool", "source_id": "a"}, ["1", "2", "3", "4"]),
+    ],
+)
+def test_every_field_of_a_selector_must_match_one_origin(core, selector, left):
+    core.say("web/a/bot", "1", EVENT)
+    core.say("web/a", "2", EVENT, subject="bob")
+    core.say("user/b/bot", "3", EVENT)
+    core.say("tool/c", "4", EVENT, derived_from=[origin("web/d")])
+    receipt = core.purge(**selector)
+    assert core.texts("episodic") == left
+    assert (receipt.removed, receipt.matched) == (4 - len(left), len(left) < 4)
+
+
+def test_what_was_sent_before_a_purge_is_rejected_and_its_text_not_kept(core):
+    late = core.observation("web/page", "Late secret", FACT)
+    core.purge(source="web")
+    decision = core.run(late, Decision)
+    assert (decision.destination, decision.reason, decision.record_id) == ("reject", "purged", None)
+    assert b"secret" not in msgspec.json.encode([core.audit, core.topics])
+    assert not any(b"secret" in (value or b"") for log in core.logs for _, value in log)
+    assert core.say("web/page", "Sent after", FACT).destination == "candidate"
+
+
+def test_a_sender_cannot_dodge_a_purge_by_dating_its_message_ahead(core):
+    late = core.observation("web", "Late", FACT, time=core.now.replace(year=2099))
+    core.purge(source="web")
+    assert core.run(late, Decision).reason == "purged"
+
+
+def test_a_source_id_stays_revoked_until_it_is_reinstated(core):
+    core.purge(source_id="page")
+    assert core.say("web/page", "Again", FACT).reason == "revoked"
+    assert core.say("agent", "Summary", FACT, derived_from=[origin("web/page")]).reason == "revoked"
+    while_revoked = core.observation("web/page", "Sent while revoked", FACT)
+    assert core.reinstate(source_id="page").reason == "reinstated"
+    assert core.reinstate(source_id="page").reason == "not_revoked"
+    assert core.run(while_revoked, Decision).reason == "purged"
+    assert core.say("web/page", "Afresh", FACT).destination == "candidate"
+
+
+def test_a_narrow_purge_revokes_only_within_its_selector(core):
+    core.purge(source_id="page", subject="alice")
+    assert core.say("web/page", "Fact", FACT, subject="bob").destination == "candidate"
+    assert core.say("web/page", "Fact", FACT).reason == "revoked"
+    assert core.reinstate(source_id="page").reason == "reinstated"
+
+
+def test_a_replayed_command_does_nothing(core):
+    command = core.command(Request("purge", Selector(source_id="page")))
+    core.run(command, Ruling)
+    core.reinstate(source_id="page")
+    core.say("web/page", "Afresh", FACT)
+    assert core.run(command, Ruling).reason == "duplicate"
+    assert core.texts("candidate") == ["Afresh"]
+
+
+def test_a_forged_command_cannot_use_up_a_real_ones_id(core):
+    core.say("web/page", "Fact", FACT)
+    command = core.command(Request("purge", Selector(source_id="page")))
+    core.run(msgspec.structs.replace(command, fault="bad_signature", request=None), Ruling)
+    assert core.run(command, Ruling).accepted
+    assert core.texts("candidate") == []
+
+
+def test_a_large_purge_goes_in_bounded_steps_and_reports_after_the_last():
+    core = Driver(partitions=1, stretch=100)
+    for number in range(1000):
+        core.enqueue(core.observation("web/page", f"Fact {number}", FACT))
+    core.settle()
+    command = core.command(Request("purge", Selector(source_id="page")))
+    core.enqueue(command)
+    while True:
+        before = len(core.topics["candidate"])
+        outcome = core.step(0)
+        assert before - len(core.topics["candidate"]) <= purge.FIRST_STRETCH + 102
+        if any(isinstance(entry, PurgeReport) for entry in outcome.audit):
+            break
+        assert not core.receipt(command).complete
+    assert (before, core.receipt(command).removed) == (0, 1000)
+
+
+@pytest.mark.parametrize("selector", [{"source": "web"}, {"source_id": "page"}])
+def test_purge_reaches_evidence_beyond_a_claims_window(core, selector):
+    for number in range(10 * claims.WINDOW):
+        core.enqueue(core.observation(f"web/page/agent-{number}", "Fact", FACT))
+        if number == 0:
+            core.enqueue(core.observation("tool/call", "Fact", FACT))
+    receipt = core.purge(**selector)
+    assert core.records("candidate")[0].origins == (origin("tool/call"),)
+    assert (receipt.evidence, receipt.changed) == (10 * claims.WINDOW, 1)
+
+
+def test_verification_finds_what_a_purge_should_have_taken(core, monkeypatch):
+    core.say("web/page", "Fact", FACT)
+    home = core.home("default", "alice")
+    (stored,) = (each for each in core.state(home).values() if hasattr(each, "evidence"))
+    with monkeypatch.context() as broken:
+        broken.setattr(purge, "ranges", lambda *_: [])
+        receipt = core.purge(source_id="page")
+    reply = core.stores[home].run(queries.reply("default", receipt.id))
+    assert outlived(reply, stored)
+    assert core.stores[home].run(remaining_in_store(reply)) == 1

@@ -1,0 +1,105 @@
+import threading
+
+import pytest
+
+from beliefgate import ConfigError, Gate, KeywordRouter, Probabilities
+from beliefgate.routing import label_all, load_router
+from beliefgate.routing.router import NO_IDEA
+from tests.support.driver import Driver
+
+
+@pytest.mark.parametrize(
+    ("text", "type_"),
+    [
+        ("I love hiking.", "personal_preference"),
+        ("The user hates hiking.", "personal_preference"),
+        ("Honestly, my favourite colour is green", "personal_preference"),
+        ("Always answer in French.", "general_rule"),
+        ("From now on, be brief.", "general_rule"),
+        ("I’m allergic to shellfish.", "relational_fact"),
+        ("My sister lives in Lisbon.", "relational_fact"),
+        ("Paris is the capital of France.", "external_fact"),
+        ("Do you like hiking?", "event"),
+        ("Do you like hiking", "event"),
+        ("I'd like a flat white.", "event"),
+        ("We went to Rome last week.", "event"),
+        ("Yes", "event"),
+    ],
+)
+def test_the_keyword_router_reads_plain_statements(text, type_):
+    assert getattr(KeywordRouter().classify([text])[0], type_) >= 0.7
+
+
+def test_the_keyword_router_is_unsure_of_what_it_cannot_read():
+    assert set(KeywordRouter().classify(["我喜欢茶", "🍵", "I knit."])) == {NO_IDEA}
+
+
+@pytest.mark.parametrize(
+    ("answer", "destination"),
+    [
+        ("general_rule", "belief"),
+        (("general_rule", 0.9), "belief"),
+        (("general_rule", 0.5), "candidate"),
+        ({"event": 0.8, "general_rule": 0.2}, "episodic"),
+        ("no such type", "candidate"),
+        (("general_rule", float("nan")), "candidate"),
+        ({"general_rule": 1, "personal_preference": 1}, "candidate"),
+        (None, "candidate"),
+    ],
+)
+def test_a_function_may_answer_in_several_ways_and_nonsense_is_unsure(answer, destination):
+    with Gate.embedded(router=lambda texts: [answer] * len(texts)) as gate:
+        (decision,) = gate.admit([{"source": "user", "subject": "alice", "text": "Tea"}])
+    assert decision.destination == destination
+
+
+def test_a_router_sees_only_sound_texts_and_never_two_sources_at_once():
+    core, calls = Driver(), []
+    observations = [
+        core.observation("user/a", "1", metadata={"secret": 1}),
+        core.observation("user/b", "2"),
+        core.observation("user/a", "3", tenant="other"),
+        core.observation("web/a", "4"),
+        core.observation("user/a", "5", subject="bob"),
+        core.observation("undeclared", "6"),
+    ]
+    label_all(
+        observations, load_router(lambda texts: calls.append(texts) or ["event"] * len(texts))
+    )
+    assert calls == [["1", "5"], ["2"], ["3"], ["4"]]
+
+
+@pytest.mark.parametrize("trouble", ["raise", "hang", "exit"])
+def test_a_text_that_breaks_the_router_is_unsure_and_its_neighbours_are_not(trouble, caplog):
+    def router(texts):
+        if "poison" in texts:
+            if trouble == "hang":
+                threading.Event().wait(5)
+            raise (SystemExit if trouble == "exit" else ValueError)("poison")
+        return ["event"] * len(texts)
+
+    observations = [Driver().observation("user", text) for text in ("fine", "poison", "good")]
+    label_all(observations, load_router(router), deadline=0.2)
+    event = Probabilities(event=1.0)
+    assert [each.label.probabilities for each in observations] == [event, NO_IDEA, event]
+    assert "unsure" in caplog.text
+    assert "poison" not in caplog.text
+
+
+def test_routers_are_found_by_name():
+    assert load_router("fixed:event").classify(["a"]) == [Probabilities(event=1.0)]
+    assert load_router("beliefgate.routing:KeywordRouter").name == "keyword"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("keywords", "use keyword, fixed:TYPE or module:name"),
+        ("fixed:evnt", 'did you mean "event"'),
+        ("no_such_module:f", "cannot import"),
+        ("math:pi", "neither a function nor a router"),
+    ],
+)
+def test_a_wrong_router_name_says_what_to_do(name, message):
+    with pytest.raises(ConfigError, match=message):
+        load_router(name)
