@@ -1,6 +1,5 @@
 """The topics as another Kafka client sees them."""
 
-import asyncio
 import json
 from collections import Counter
 
@@ -10,9 +9,6 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from beliefgate import ConfigError, Gate, RefusedError
 from beliefgate.config import keyfile
-from beliefgate.kafka import log
-from beliefgate.kafka.connection import Kafka
-from beliefgate.kafka.topics import Topics
 from scripts.harness import traffic
 from scripts.harness.deployment import Deployment, eventually
 from tests.support.bad_input import BAD_HEADERS, BAD_VALUES, VALUES_AT_THE_LIMIT, WEB
@@ -109,34 +105,6 @@ def test_each_bad_input_gets_one_reject_and_its_neighbours_go_through(deployment
         by_position[f"1@{n}"]["destination"] != "reject" for n in range(len(VALUES_AT_THE_LIMIT))
     )
     assert len(foreign.latest("rejects")) == len(bad)
-
-
-def test_a_header_name_that_is_not_utf8_stops_nothing(deployment):
-    deployment.worker().start()
-
-    async def send():
-        class Name(str):
-            def encode(self, *_):
-                return b"\xff\xfe"
-
-        from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
-
-        async with Kafka(deployment.settings).producer() as producer:
-            with pytest.MonkeyPatch.context() as patch:
-                builder = "aiokafka.producer.message_accumulator.DefaultRecordBatchBuilder"
-                patch.setattr(builder, _DefaultRecordBatchBuilderPy)
-                records = [
-                    (None, b'{"text": "Hi"}', [*WEB, *extra])
-                    for extra in ([(Name("xx"), b"1")], [])
-                ]
-                await log.write(
-                    producer, {Topics(deployment.settings).partition("observations", 0): records}
-                )
-
-    asyncio.run(send())
-    with deployment.gate() as gate:
-        gate.consolidate(timeout=15)
-        assert len(gate.episodic(untrusted=True)) == 2
 
 
 def test_senders_may_compress_with_any_codec(deployment):

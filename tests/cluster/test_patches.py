@@ -1,10 +1,14 @@
+import asyncio
 import struct
 
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
-from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.default_records import DefaultRecordBatchBuilder, _DefaultRecordBatchBuilderPy
 from aiokafka.record.memory_records import MemoryRecords
 
-import beliefgate.kafka  # noqa: F401
+from beliefgate.kafka import log
+from beliefgate.kafka.connection import Kafka
+from beliefgate.kafka.topics import Topics
+from tests.support.bad_input import WEB, value
 
 
 def test_a_marker_batch_that_compaction_has_emptied_is_passed_over():
@@ -16,3 +20,26 @@ def test_a_marker_batch_that_compaction_has_emptied_is_passed_over():
     )
     assert list(records) == []
     assert records.next_fetch_offset == 1
+
+
+class BrokenName(str):
+    def encode(self, *_):
+        return b"\xff\xfe"
+
+
+def test_a_header_name_that_is_not_utf8_loses_and_doubles_nothing(deployment, monkeypatch):
+    builder = "aiokafka.producer.message_accumulator.DefaultRecordBatchBuilder"
+    monkeypatch.setattr(builder, _DefaultRecordBatchBuilderPy)
+    target = Topics(deployment.settings).partition("observations", 0)
+    sound, broken = (None, value(), WEB), (None, value(), [*WEB, (BrokenName("xx"), b"1")])
+
+    async def send():
+        async with Kafka(deployment.settings).producer() as producer:
+            for batch in ([sound], [sound, broken, sound], [broken], [sound]):
+                await log.write(producer, {target: batch})
+
+    asyncio.run(send())
+    deployment.worker().start()
+    with deployment.gate() as gate:
+        gate.consolidate()
+        assert [each.position for each in gate.audit()] == [f"0@{n}" for n in range(6)]

@@ -43,7 +43,6 @@ class Broker(Process):
         folder: Path,
         settings: Mapping[str, object] | None = None,
         ports: Sequence[int] | None = None,
-        format_options: Sequence[str] = (),
     ) -> None:
         port, controller = ports or free_ports(2)
         self.address = f"{HOST}:{port}"
@@ -53,6 +52,7 @@ class Broker(Process):
             "node.id": 1,
             "controller.quorum.voters": f"1@{HOST}:{controller}",
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
             "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{HOST}:{controller}",
             "log.dirs": json.dumps(str(self.data.resolve()))[1:-1],  # Java's escapes are JSON's
             "auto.create.topics.enable": "false",
@@ -77,7 +77,7 @@ class Broker(Process):
         java += ["-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         if not (self.data / "meta.properties").exists():
             tool = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(config)]
-            _run("prepare Kafka, which needs Java 17 or later", [*java, *tool, *format_options])
+            _run("prepare Kafka, which needs Java 17 or later", [*java, *tool])
         command = [*java, "kafka.Kafka", str(config)]
         super().__init__(command, folder / "kafka.log", ready="Kafka Server started")
 
