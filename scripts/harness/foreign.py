@@ -39,9 +39,12 @@ class Foreign:
             headers["signature"] = signature(self._keys[signer], word, headers, value)
         return headers
 
-    def observe(self, text: str, signer: str | None = None, **given: str) -> str:
+    def signed(self, text: str, signer: str | None, **given: str) -> tuple[bytes, dict[str, str]]:
         value = json.dumps({"text": text}).encode()
-        headers = self.headers("observation", value, signer, **given)
+        return value, self.headers("observation", value, signer, **given)
+
+    def observe(self, text: str, signer: str | None = None, **given: str) -> str:
+        value, headers = self.signed(text, signer, **given)
         self.send("observations", value, headers, key=headers["id"])
         return headers["id"]
 
