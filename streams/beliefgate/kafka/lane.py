@@ -20,7 +20,8 @@ from beliefgate.kafka.log import Writes
 from beliefgate.kafka.topics import Topics
 
 TICK = 1.0
-_MAX_RECORDS = 5000
+#: A batch is one fetch. These bound it, and so the worker's memory, whatever the backlog.
+_MAX_RECORDS, _MAX_BYTES = 5000, 512 * 1024
 _GRACE = 15
 
 
@@ -107,7 +108,7 @@ class Lane:
         await self._assigned.wait()  # never fence another worker in the middle of a rebalance
         async with (
             self._kafka.producer(f"{self._group}.{self.number}") as self._producer,
-            self._kafka.consumer() as consumer,
+            self._kafka.consumer(max_partition_fetch_bytes=_MAX_BYTES) as consumer,
         ):
             # Only now, with the last owner fenced, is the committed offset final.
             committed = await log.committed(self._admin, self._group, [self._source])
