@@ -193,6 +193,12 @@ def test_untrusted_input_over_the_quota_is_rejected_until_there_is_room():
     assert core.say("web", "Fact", FACT).destination == "candidate"
 
 
+def test_a_large_text_uses_more_of_the_quota():
+    core = Driver(partitions=1, policy=reference_with(untrusted_quota=10))
+    core.say("web", "x" * 10_000, FACT)
+    assert core.say("web", "Fact", FACT).reason == "over_quota"
+
+
 def test_repeating_one_claim_uses_up_the_quota_too():
     core = Driver(partitions=1, policy=reference_with(untrusted_quota=3))
     assert [core.say("web", "Fact", FACT).reason for _ in range(4)][-1] == "over_quota"

@@ -1,11 +1,10 @@
 import msgspec
 import pytest
 
-from beliefgate.core import claims, purge
+from beliefgate.core import claims, purge, queries
 from beliefgate.core.audit import Decision, PurgeReport, Ruling
 from beliefgate.core.model import Request, Selector
 from beliefgate.core.receipt import outlived, remaining_in_store
-from beliefgate.core import queries
 from tests.support.driver import EVENT, FACT, Driver, origin
 
 

@@ -11,6 +11,7 @@ import pytest
 from beliefgate import ConfigError, Gate
 from beliefgate.core.state import Changes
 from beliefgate.store.sqlite import SqliteStore
+from scripts.harness.deployment import eventually
 
 
 def on_disk(folder):
@@ -106,3 +107,32 @@ def test_processes_share_a_file_from_its_creation(tmp_path):
     assert [process.returncode for process in processes] == [0] * 4
     with Gate.embedded(tmp_path / "memory.db") as gate:
         assert [belief.support for belief in gate.beliefs("alice")] == [4] * 1000
+
+
+PURGER = """
+import sys
+from beliefgate import Gate
+Gate.embedded(sys.argv[1]).purge(source_id="flood")
+"""
+
+
+def test_a_long_purge_lets_other_processes_write_and_resumes_after_kill_9(tmp_path):
+    def left():
+        with closing(sqlite3.connect(tmp_path / "memory.db")) as db:
+            return db.execute("SELECT count(*) FROM entries").fetchone()[0]
+
+    with Gate.embedded(tmp_path / "memory.db") as gate:
+        flood = gate.channel("web", "victim", source_id="flood")
+        for number in range(50_000):
+            flood.observe(f"The zqtower {number} is tall.")
+        gate.consolidate()
+        with subprocess.Popen([sys.executable, "-c", PURGER, tmp_path / "memory.db"]) as purger:
+            eventually(lambda: left() < 49_000)
+            gate.channel("user", "alice").observe("I love tea.")
+            assert len(gate.beliefs("alice")) == 1
+            purger.kill()
+        assert left() > 1000
+    with Gate.embedded(tmp_path / "memory.db") as gate:
+        assert gate.candidates(untrusted=True) == []
+        assert b"zqtower" not in on_disk(tmp_path)
+        assert gate.receipt(gate.audit()[-1].command_id).removed == 50_000

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 
 import msgspec
 
@@ -29,6 +29,8 @@ from beliefgate.store.sqlite import SqliteStore
 _QUEUE = 5000
 _QUEUE_BYTES = 8 * 1024 * 1024
 _TICK = 1.0
+#: Between the steps of a long purge, so that other writers get their turn.
+_BREATH = 0.005
 
 _encode = msgspec.json.Encoder().encode
 _decode_audit = msgspec.json.Decoder(AuditEntry).decode
@@ -79,27 +81,29 @@ class Embedded:
     def flush(self) -> None:
         """The queue is emptied only once its batch is committed, so a failure loses nothing."""
         with self._lock:
-            if self._queue or monotonic() >= self._tick_at:
-                outcome = self._decide(self._observations(self._queue))
-                self._queue, self._queued_bytes = [], 0
-                self._finish(outcome)
+            if not self._queue and monotonic() < self._tick_at:
+                return
+            outcome = self._decide(self._observations(self._queue))
+            self._queue, self._queued_bytes = [], 0
+        self._adopt(outcome)
 
     def consolidate(self, timeout: float) -> None:
         self.flush()
 
     def admit(self, messages: Sequence[Message]) -> list[Decision]:
-        with self._lock:
-            self.flush()
-            outcome = self._decide(self._observations(messages))
-            self._finish(outcome)
+        self.flush()
+        outcome = self._decide(self._observations(messages))
+        self._adopt(outcome)
         return [entry for entry in outcome.audit if isinstance(entry, Decision)]
 
     def command(self, message: Message) -> None:
-        with self._lock:
-            self.flush()
-            command = self._intake.command(message, b"", "", datetime.now(UTC))
-            outcome = self._decide([command])
-        self._finish(outcome)
+        self.flush()
+        command = self._intake.command(message, b"", "", datetime.now(UTC))
+        if command.request and command.request.action == "purge":
+            with self._store.sweeping(wait=True):
+                self._finish(self._decide([command]))
+        else:
+            self._adopt(self._decide([command]))
 
     def _observations(self, messages: Sequence[Message]) -> list[Input]:
         now, batch = datetime.now(UTC), new_id()[:12]
@@ -119,20 +123,27 @@ class Embedded:
                 outcome = store.run(decide(Partition(), batch, self.policy, datetime.now(UTC)))
                 store.apply(outcome.changes)
                 store.append_audit((entry.tenant, _encode(entry)) for entry in outcome.audit)
+            if outcome.swept:
+                store.empty_journal()
             return outcome
 
+    def _adopt(self, outcome: Outcome) -> None:
+        """Finish leftover work, unless another thread or process is at it."""
+        if outcome.unfinished:
+            with self._store.sweeping(wait=False) as ours:
+                if ours:
+                    self._finish(outcome)
+
     def _finish(self, outcome: Outcome) -> None:
-        """Carry on until no work is left. A purge is reported only after the journal is erased."""
         while outcome.unfinished:
-            with self._lock:
-                self._store.empty_journal()
-                outcome = self._decide([Tick()])
+            if not outcome.swept:
+                sleep(_BREATH)
+            outcome = self._decide([Tick()])
 
     def ask(self, partition: int, question: Callable[[], Reads[T]]) -> T:
-        with self._lock:
-            self.flush()
-            with self._store.transaction(write=False):
-                return self._store.run(question())
+        self.flush()
+        with self._lock, self._store.transaction(write=False):
+            return self._store.run(question())
 
     def replies(
         self, tenant: str, id_: str, enough: Callable[[list[Reply | None]], bool], timeout: float
@@ -151,7 +162,7 @@ class Embedded:
             after = page[-1][0]
 
     def remaining(self, replies: Sequence[Reply]) -> dict[str, int]:
-        with self._lock:
+        with self._lock, self._store.transaction(write=False):
             return {"free cells": self._store.unwiped_cells()}
 
     def close(self) -> None:

@@ -40,6 +40,8 @@ class Outcome(NamedTuple):
     audit: list[AuditEntry]
     #: There is work left over: apply this outcome, then call again with a tick.
     unfinished: bool
+    #: A purge has taken its last step, and the next call will report it.
+    swept: bool
 
     def revisions(self) -> Iterator[tuple[Record | None, Record | None]]:
         """Each record that readers will see differently: before and after."""
@@ -85,4 +87,6 @@ def decide(
     yield from state.settle_tallies()
     if head.seq != seq_before or was_sweeping:
         state.put(HEAD, head)
-    return Outcome(state, state.changes(), step.audit, more_to_expire or bool(head.sweeps))
+    unfinished = more_to_expire or bool(head.sweeps)
+    swept = any(not sweep.ranges for sweep in head.sweeps)
+    return Outcome(state, state.changes(), step.audit, unfinished, swept)

@@ -205,7 +205,7 @@ def account_of(tenant: str, text: str) -> str:
 
 
 def charges(entry: Entry | None) -> list[tuple[str, int]]:
-    """The quota that an entry holds, by account."""
+    """The quota that an entry holds, by account: for untrusted evidence, one for each KiB."""
     match entry:
         case StoredRecord():
             held = entry.evidence
@@ -216,7 +216,7 @@ def charges(entry: Entry | None) -> list[tuple[str, int]]:
         case _:
             return []
     return [
-        (account_of(entry.tenant, each.content.text), 1)
+        (account_of(entry.tenant, each.content.text), 1 + each.size // 1024)
         for each in held
         if each.verdict.trust == "untrusted"
     ]

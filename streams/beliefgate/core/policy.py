@@ -105,7 +105,7 @@ class Policy(Section):
     version: Literal[1]
     unsigned_tenants: list[str] = []
     sure_at: Annotated[float, Field(ge=0, le=1)] = 0.7
-    untrusted_quota: Annotated[int, Field(gt=0)] = 2_000_000
+    untrusted_quota: Annotated[int, Field(gt=0)] = 4_000_000
     sources: dict[SourceName, Source]
     admit: Table
     retention: Retention = Retention()

@@ -6,11 +6,15 @@ appended to or overwritten at the same length, and whose rows therefore never mo
 is filled with zeros and used again.
 """
 
+import fcntl
+import os
 import sqlite3
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 import msgspec
@@ -44,12 +48,13 @@ class SqliteStore:
     """Not for two threads at once. Any number of processes may share the file."""
 
     def __init__(self, path: Path | None, timeout: float = 60) -> None:
-        self._path = path
+        self._path, self._timeout = path and path.absolute(), timeout
+        self._sweeper = threading.Lock()
         try:
             if path and not path.exists():
                 path.touch(mode=0o600)
             self._db = sqlite3.connect(
-                path or ":memory:", timeout, isolation_level=None, check_same_thread=False
+                path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
             )
             self._prepare()
         except (OSError, sqlite3.Error) as error:
@@ -57,9 +62,8 @@ class SqliteStore:
             raise ConfigError(f"{path}: cannot open it as a memory file: {cause}") from None
 
     def _prepare(self) -> None:
-        self._db.execute("PRAGMA secure_delete = ON")
-        self._db.execute("PRAGMA temp_store = MEMORY")
-        self._db.execute("PRAGMA cache_size = -65536")
+        for setting in ("page_size = 2048", "secure_delete = ON", "temp_store = MEMORY", "cache_size = -65536"):
+            self._in_turn(f"PRAGMA {setting}")
         with self.transaction():
             if not self._one("SELECT count(*) FROM sqlite_master"):
                 for statement in _SCHEMA:
@@ -68,15 +72,49 @@ class SqliteStore:
                 raise ConfigError(f"{self._path}: this SQLite file is not a beliefgate memory")
             if (found := self._one("PRAGMA user_version")) != FORMAT:
                 raise ConfigError(f"{self._path}: format {found} needs a newer beliefgate")
-        self._db.execute("PRAGMA journal_mode = WAL")
+        self._in_turn("PRAGMA journal_mode = WAL")
+        # In case the last process died between a purge's last step and erasing the journal.
+        self._in_turn("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _in_turn(self, statement: str, done: Callable[[Any], bool] = lambda _: True) -> None:
+        """Wait for other processes. SQLite's own wait backs off, and a busy writer starves it."""
+        deadline = monotonic() + self._timeout
+        while monotonic() < deadline:
+            try:
+                if done(self._db.execute(statement).fetchone()):
+                    return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+            sleep(0.001)
+        raise UnavailableError(f"{self._path}: another process has kept it locked")
+
+    @contextmanager
+    def sweeping(self, *, wait: bool) -> Iterator[bool]:
+        """Whether the caller is the one who carries long work to its end. Death lets go."""
+        with ExitStack() as held:
+            if ours := self._sweeper.acquire(blocking=wait):
+                held.callback(self._sweeper.release)
+            if ours and self._path:
+                file = os.open(f"{self._path}-lock", os.O_CREAT | os.O_RDONLY, 0o600)
+                held.callback(os.close, file)
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                except BlockingIOError:
+                    ours = False
+            yield ours
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         """Everything inside sees one state and, if it writes, is the only writer."""
         try:
-            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            with self._db:
+            self._in_turn("BEGIN IMMEDIATE" if write else "BEGIN")
+            try:
+                self._in_turn("PRAGMA schema_version")  # a reader takes its lock only now
                 yield
+                self._in_turn("COMMIT")
+            finally:
+                self._db.rollback()
         except sqlite3.OperationalError as error:
             raise UnavailableError(f"{self._path}: {error}") from None
 
@@ -145,12 +183,12 @@ class SqliteStore:
 
     def audit_page(self, tenant: str, after: int, limit: int) -> list[tuple[int, bytes]]:
         query = "SELECT id, value FROM audit WHERE id > ? AND tenant = ? ORDER BY id LIMIT ?"
-        return self._db.execute(query, (after, tenant, limit)).fetchall()
+        with self.transaction(write=False):
+            return self._db.execute(query, (after, tenant, limit)).fetchall()
 
     def empty_journal(self) -> None:
         """The write-ahead log holds old pages, and so old text, until it is truncated."""
-        if self._one("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise UnavailableError(f"{self._path}: a reader keeps the journal from being erased")
+        self._in_turn("PRAGMA wal_checkpoint(TRUNCATE)", done=lambda row: not row[0])
 
     def unwiped_cells(self) -> int:
         """How many free cells hold anything but zeros."""
