@@ -1,6 +1,6 @@
 """The docs' examples, run in order on each page.
 
-A block with a title is a file. A `python` block is run, and the `text` block after it is its output.
+A block with a title is a file. A `python` block is run; a `text` block after it is its output.
 A `console` block's commands must print what it shows, ids and times aside.
 """
 

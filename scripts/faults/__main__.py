@@ -64,7 +64,7 @@ def _run(options: argparse.Namespace, folder: Path, stack: ExitStack) -> dict[st
     rate, at_least = (1000, 1_000_000) if options.long else (400, 1000)
     load = Load(deployment.foreign(), options.seed, rate, at_least, at_most=3_000_000)
     injector = Injector(deployment, brokers, server, load, options.seed)
-    # After step 2 of the half that publishes, the input is consumed and the output is not committed.
+    # A broken commit has by then consumed the input, and not yet committed the output.
     only = "step 2" if options.broken_commit else options.only
     names = [name for name in injector.faults if only in name]
     if not names:

@@ -1,4 +1,4 @@
-"""Seeded traffic: mostly distinct sentences of every type, from a few busy subjects and many quiet."""
+"""Seeded traffic: mostly distinct sentences of every type, skewed toward a few busy subjects."""
 
 import random
 from collections.abc import Iterator
@@ -13,8 +13,12 @@ _SENTENCES = (
     (3, "Yesterday we went to {place} for {a}, and came back with {b}, {c} and a flat tyre."),
     (2, "Thanks, that helps with the {a} for {place}."),
 )
-_THINGS = ["apples", "bicycles", "candles", "drums", "engines", "ferns", "guitars", "hammocks", "ink", "jam", "kites", "lanterns", "maps", "noodles", "olives", "pottery", "quilts", "radios", "sandals", "tea", "umbrellas", "violins", "wool", "yarn", "zinc", "amber", "bread", "cedar", "denim", "enamel", "felt", "granite", "honey", "ivy", "jade", "kale", "linen", "marble", "nutmeg", "oak", "pepper"]
-_SYLLABLES = ["ba", "dor", "el", "fin", "gar", "hol", "is", "ka", "lun", "mir", "nor", "os", "pel", "ri", "sul", "tor", "ul", "ven", "wick", "zen"]
+_THINGS = """
+    apples bicycles candles drums engines ferns guitars hammocks ink jam kites lanterns maps
+    noodles olives pottery quilts radios sandals tea umbrellas violins wool yarn zinc amber bread
+    cedar denim enamel felt granite honey ivy jade kale linen marble nutmeg oak pepper
+""".split()
+_SYLLABLES = "ba dor el fin gar hol is ka lun mir nor os pel ri sul tor ul ven wick zen".split()
 _SOURCES = {"user": 70, "web": 15, "tool": 10, "document": 5}
 
 

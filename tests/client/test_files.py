@@ -18,7 +18,7 @@ CLEAN = (
 
 def read(content, **fixed):
     """Each row's line, and its message without the time of sending, or its problem."""
-    reader, rows = RowReader(fixed, "default"), []
+    reader, rows = RowReader(fixed, "default", ["user", "web"]), []
     for line, fields in read_rows(
         io.BytesIO(content.encode() if isinstance(content, str) else content)
     ):
@@ -66,11 +66,12 @@ def test_a_clean_file_gives_the_right_values():
         CLEAN.replace("2026-03-31T14:00:00Z", "31/03/2026 14:00"),
         CLEAN.replace("2026-03-31T14:00:00Z", '"March 31, 2026 2pm UTC"'),
         CLEAN.replace(",5,", ",5.0,"),
+        CLEAN.replace("user,", "USER ,"),
         '\ufeff{"Source": "user", "subject": "alice", "source_id": 7, "priority": 5, "x": 1,'
         ' "text": "I love tea, and café.", "observed_at": "2026-03-31 14:00"}\r\n\r\n'
         '{"source": "web", "subject": "bob", "source_id": null, "text": "Tea is a leaf."}',
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
     assert messages(content) == messages(CLEAN)
@@ -113,6 +114,7 @@ def test_a_bad_json_line_is_reported_with_its_line_and_stops_nothing(row):
         (CLEAN.encode("utf-16"), "save it as UTF-8"),
         ('{"text": "Tea"}\n'.encode("utf-16-le"), "save it as UTF-8"),
         (b"source,subject\nuser,alice\n", 'a column named "text"'),
+        (b'[\n{"text": "Tea"}\n]', "one JSON array"),
         (b"text,Text\na,b\n", 'two columns named "text"'),
     ],
 )
@@ -146,7 +148,7 @@ PIECES = [b"text", b"time", b"metadata", b"priority", b"source", b'{"text":', b"
 def test_any_bytes_give_rows_in_order_or_a_clear_error(header, pieces):
     try:
         lines = [line for line, _ in read(header + b"".join(pieces))]
-    except InputError as error:
-        assert not header, error
+    except InputError:
+        assert not header
     else:
         assert lines == sorted(set(lines))

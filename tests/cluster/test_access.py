@@ -58,7 +58,8 @@ def secured(tmp_path_factory):
     broker = {
         "listeners": f"PLAINTEXT://{HOST}:{inside},CONTROLLER://{HOST}:{controller},"
         f"SASL_SSL://{HOST}:{outside}",
-        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
+        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,"
+        "SASL_SSL:SASL_SSL",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "both.pem",
         "sasl.enabled.mechanisms": "PLAIN",

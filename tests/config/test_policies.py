@@ -38,6 +38,7 @@ def test_a_shipped_policy_passes_its_cases(name):
         ('trust = "untrusted"', "trust = true", "[sources.web] trust cannot be"),
         ("source.import", "source.imports", 'no declared source "imports"; did you mean "import"?'),
         ("tool =", "unknown =", "the name is reserved"),
+        ("tool =", "User =", "differ only in case"),
         ("version = 1", "", "version is missing"),
         ("[sources]", "[sources", "it is not TOML"),
     ],

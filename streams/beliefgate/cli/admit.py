@@ -15,6 +15,7 @@ from beliefgate.cli.options import Db, Json, PolicyName, RouterName, Tenant, ope
 from beliefgate.client.files import Row, read_rows
 from beliefgate.client.gate import Gate
 from beliefgate.client.rows import RowReader
+from beliefgate.config.policies import load_policy
 from beliefgate.core.model import DEFAULT_TENANT
 from beliefgate.core.wire import Message
 from beliefgate.errors import InputError
@@ -52,7 +53,7 @@ def admit(
 ) -> None:
     """Send a file of observations, and print each outcome in order."""
     fixed = {"source": source, "subject": subject, "source_id": source_id, "tenant": tenant}
-    reader, totals = RowReader(fixed, DEFAULT_TENANT), Counter[str]()
+    reader, totals = RowReader(fixed, DEFAULT_TENANT, load_policy(policy).sources), Counter[str]()
     name = "standard input" if file == "-" else file
 
     def counted(outcomes: Iterable[Admitted]) -> Iterator[Admitted]:

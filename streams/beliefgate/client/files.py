@@ -35,6 +35,10 @@ def read_rows(file: IO[bytes]) -> Iterator[Row]:
     for number, line in islice((each for each in lines if each[1].strip()), _HEADER_WITHIN):
         if not above and "\0" in line and line != _TOO_LONG:
             raise InputError("it is not UTF-8 text; save it as UTF-8")
+        if not above and re.match(r"\s*\[\s*(\{|$)", line):
+            raise InputError(
+                "it is one JSON array; put one object on each line, as `jq -c .[]` does"
+            )
         if line.lstrip().startswith("{"):
             return _json_rows(chain(above, [(number, line)], lines))
         for delimiter in _DELIMITERS:

@@ -126,7 +126,7 @@ class Gate:
         self, rows: Iterable[Mapping[str, Any] | Message], *, tenant: str | None = None
     ) -> list[Decision]:
         """Send rows that name their own source and subject, and return the decisions in order."""
-        reader = RowReader({"tenant": tenant}, self._tenant(None))
+        reader = RowReader({"tenant": tenant}, self._tenant(None), self._backend.policy.sources)
         batch = [row if isinstance(row, Message) else reader.message(row) for row in rows]
         return self._backend.admit(batch) if batch else []
 

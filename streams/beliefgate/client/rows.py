@@ -1,7 +1,7 @@
 """From a flat row, with provenance and content side by side, to a message."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -25,7 +25,10 @@ class RowReader:
     may leave it out, but not contradict it.
     """
 
-    def __init__(self, fixed: Mapping[str, str | None], default_tenant: str) -> None:
+    def __init__(
+        self, fixed: Mapping[str, str | None], default_tenant: str, sources: Iterable[str]
+    ) -> None:
+        self._sources = {source.lower(): source for source in sources}
         self._fixed = {name: value for name, value in fixed.items() if value is not None}
         self._default_tenant = default_tenant
         self._so_far = blake2b(digest_size=16)
@@ -33,6 +36,7 @@ class RowReader:
 
     def message(self, row: Mapping[str, Any]) -> Message:
         headers = {name: _header(name, row.get(name)) for name in Provenance._fields}
+        headers["source"] = self._sources.get(headers["source"].strip().lower(), headers["source"])
         for name, fixed in self._fixed.items():
             if headers[name] not in ("", fixed):
                 raise InputError(f"its {name} is not the one given for the whole file")

@@ -115,6 +115,8 @@ class Policy(Section):
         for name in (OPERATOR, UNKNOWN.source):
             if name in self.sources:
                 raise ValueError(f'[sources] cannot declare "{name}": the name is reserved')
+        if len({name.lower() for name in self.sources}) < len(self.sources):
+            raise ValueError("[sources] has two names that differ only in case")
         for name, row in (("trusted", self.admit.trusted), ("untrusted", self.admit.untrusted)):
             if gaps := [type_ for type_ in TYPES if type_ not in row.cells]:
                 raise ValueError(f"[admit.{name}] needs a destination for {', '.join(gaps)}")

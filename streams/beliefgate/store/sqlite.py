@@ -62,7 +62,12 @@ class SqliteStore:
             raise ConfigError(f"{path}: cannot open it as a memory file: {cause}") from None
 
     def _prepare(self) -> None:
-        for setting in ("page_size = 2048", "secure_delete = ON", "temp_store = MEMORY", "cache_size = -65536"):
+        for setting in (
+            "page_size = 2048",
+            "secure_delete = ON",
+            "temp_store = MEMORY",
+            "cache_size = -65536",
+        ):
             self._in_turn(f"PRAGMA {setting}")
         with self.transaction():
             if not self._one("SELECT count(*) FROM sqlite_master"):
