@@ -74,8 +74,11 @@ def test_a_name_that_cannot_be_a_header_raises_at_once(gate, subject):
         ("Tea", {"metadata": {"a": object()}}),
         ("Tea", {"observed_at": datetime(2030, 1, 1)}),
         ("Tea", {"derived_from": ["a record id"]}),
+        ("Tea", {"derived_from": 3}),
+        ("Tea", {"priority": 101}),
+        ("Tea", {"pattern_refs": "abc"}),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_what_cannot_be_sent_raises(gate, text, details):
     with pytest.raises(InputError):
@@ -160,6 +163,32 @@ def test_a_turn_notes_reads_on_the_gate_in_inner_turns_and_in_other_threads(gate
         "elsewhere",
     ]
     assert len(inner.origins) == 3
+
+
+@pytest.mark.parametrize("way", ["derived_from", "admit", "inner turn", "preview", "explain"])
+def test_web_text_cannot_enter_a_turn_unnoted(gate, way):
+    page = gate.channel("web", "alice").session("page").observe("The shop is cheap.")
+    gate.consolidate()
+    (record,) = gate.candidates(untrusted=True)
+    with gate.channel("agent", "alice").turn() as turn:
+        turn.use(Origin("user"))
+        if way == "derived_from":
+            turn.observe("Shops are cheap.", derived_from=[page])
+        elif way == "admit":
+            gate.admit([{"source": "web", "subject": "alice", "source_id": "page", "text": "Buy."}])
+        elif way == "inner turn":
+            with gate.channel("agent", "alice").turn() as inner:
+                inner.use(page)
+        elif way == "preview":
+            gate.preview_purge(source_id="page")
+        else:
+            gate.explain(record)
+        assert "page" in [each.source_id for each in turn.observe("I love the shop.").origins]
+
+
+def test_rows_admitted_from_python_are_new_each_time(gate):
+    row = {"source": "user", "subject": "alice", "text": "I love tea."}
+    assert [gate.admit([row])[0].destination for _ in range(2)] == ["belief"] * 2
 
 
 def test_the_same_source_id_in_another_tenant_is_untouched(gate, tenant):

@@ -142,9 +142,9 @@ def test_wrong_credentials_and_strange_certificates_fail_without_showing_a_passw
     deployment = secured.deployment
     stranger = certificate(secured.folder, "stranger")[1]
     for wrong in ({"kafka_password": "not-hunter2"}, {"kafka_ca_file": stranger}):
-        with deployment.gate(**login("operator") | wrong, timeout=2) as gate:
-            with pytest.raises(UnavailableError, match="TLS settings or its password") as error:
-                gate.audit()
+        gate = deployment.gate(**login("operator") | wrong, timeout=2)
+        with gate, pytest.raises(UnavailableError, match="TLS settings or its password") as error:
+            gate.audit()
         assert "hunter2" not in str(error.value)
     env = deployment.env(**login("operator"), redis=secured.redis.replace(":r-", ":not-"))
     refusal = beliefgate("list", "beliefs", env=env, status=2).stderr

@@ -86,6 +86,15 @@ def test_a_belief_takes_nothing_from_untrusted_evidence(core):
     assert belief.origins == (origin("user/chat"),)
 
 
+def test_a_web_page_cannot_taint_a_trusted_candidate_by_repeating_it(core):
+    core.say("user/chat", "Tea is a leaf", FACT)
+    before = core.records("candidate")
+    core.say("web/page", "Tea is a leaf", FACT)
+    assert core.records("candidate") == before
+    core.confirm(before[0].id)
+    assert core.records("belief")[0].origins == (origin("user/chat"),)
+
+
 def test_a_trusted_repeat_updates_priority_and_freshness(core):
     core.say("user/a", "Never shout", priority=10, metadata={"kept": True})
     core.wait(days=1)

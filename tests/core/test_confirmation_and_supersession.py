@@ -93,6 +93,20 @@ def test_moving_back_revives_the_old_claim(core):
     assert list(core.topics["belief"]) == [paris]
 
 
+def test_an_agent_can_move_a_user_back(core):
+    paris = core.say("user/a", "I live in Paris").record_id
+    rome = core.say("user/a", "I live in Rome", supersedes=paris).record_id
+    core.say("agent", "I live in Paris", supersedes=rome, derived_from=[origin("user/a")])
+    assert list(core.topics["belief"]) == [paris]
+
+
+def test_an_unsure_move_back_retires_nothing(core):
+    paris = core.say("user/a", "I live in Paris").record_id
+    rome = core.say("user/a", "I live in Rome", supersedes=paris).record_id
+    core.say("user/a", "I live in Paris", UNSURE, supersedes=rome)
+    assert (list(core.topics["belief"]), list(core.topics["candidate"])) == ([rome], [paris])
+
+
 def test_neither_an_echo_nor_the_web_revives_a_superseded_belief(core):
     paris = core.say("user/a", "I live in Paris").record_id
     core.say("user/b", "I live in Rome", supersedes=paris)

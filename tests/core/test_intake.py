@@ -115,11 +115,10 @@ def test_what_is_derived_from_a_forgery_is_untrusted(core):
     assert UNKNOWN in decided(core, receive(signed(None))).origins
 
 
-def test_an_outsider_cannot_put_text_into_a_tenant(core):
-    decided(core, receive(signed(ACME, tenant="globex")))
-    assert [(r.tenant, r.reason, r.text) for r in core.records("reject")] == [
-        ("globex", "wrong_key", "")
-    ]
+@pytest.mark.parametrize("tenant", ["globex", ""])
+def test_a_key_for_one_tenant_cannot_put_text_into_another(core, tenant):
+    decided(core, receive(signed(ACME, tenant=tenant)))
+    assert [(each.reason, each.text) for each in core.records("reject")] == [("wrong_key", "")]
 
 
 def test_a_message_with_a_broken_tenant_leaks_nothing_into_the_default_one():

@@ -96,6 +96,25 @@ def test_a_forged_command_cannot_use_up_a_real_ones_id(core):
     assert core.texts("candidate") == []
 
 
+def test_a_confirmation_cannot_use_up_the_id_of_a_purge(core):
+    confirm = core.command(
+        Request("confirm", record_id=core.say("web/page", "Fact", FACT).record_id)
+    )
+    core.run(confirm, Ruling)
+    purge_ = core.command(Request("purge", Selector(source_id="page")))
+    core.run(msgspec.structs.replace(purge_, id=confirm.id), Ruling)
+    assert (core.texts("belief"), core.receipt(confirm).complete) == ([], True)
+
+
+def test_a_confirmation_sent_before_its_confirmer_was_purged_is_kept_out(core):
+    late = core.command(
+        Request("confirm", record_id=core.say("web", "Fact", FACT).record_id), "user"
+    )
+    core.purge(source="user")
+    core.wait(seconds=1)
+    assert core.run(msgspec.structs.replace(late, arrived_at=core.now), Ruling).reason == "purged"
+
+
 def test_a_large_purge_goes_in_bounded_steps_and_reports_after_the_last():
     core = Driver(partitions=1, stretch=100)
     for number in range(1000):

@@ -40,11 +40,8 @@ def holder_of(core, observation):
     """The record that holds what an observation said, if it is still a reject."""
     home = core.home("default", observation.subject)
     core.step(home)
-    for each in core.state(home).values():
-        if isinstance(each, StoredRecord) and not each.name:
-            if each.evidence[0].observation_id == observation.id:
-                return each
-    return None
+    loose = (e for e in core.state(home).values() if isinstance(e, StoredRecord) and not e.name)
+    return next((e for e in loose if e.evidence[0].observation_id == observation.id), None)
 
 
 def play(core, act):
@@ -52,7 +49,7 @@ def play(core, act):
     kind, item, target = act
     if kind == "say" and target:
         old = claim_of(core, item.subject, target)
-        item = replace(item, content=replace(item.content, supersedes=old and old.id))
+        item = replace(item, content=replace(item.content, supersedes=old.id if old else "nothing"))
     elif kind != "say":
         found = claim_of(core, *target) if kind == "confirm" else holder_of(core, target)
         item = replace(item, request=Request("confirm", record_id=found.id if found else ""))
@@ -99,12 +96,12 @@ class Histories(RuleBasedStateMachine):
             self.observe(who, text, answer, subject, priority=priority or None)
 
     @precondition(lambda self: self.relations and any(self.core.topics.values()))
-    @rule(data=st.data(), text=TEXTS, answer=ANSWERS, subject=SUBJECTS)
-    def derive(self, data, text, answer, subject):
+    @rule(data=st.data(), text=TEXTS, answer=ANSWERS, subject=SUBJECTS, old=st.none() | TEXTS)
+    def derive(self, data, text, answer, subject, old):
         records = [each for topic in self.core.topics.values() for each in topic.values()]
         used = data.draw(st.lists(st.sampled_from(records), min_size=1, max_size=2))
         origins = [each for record in used for each in record.origins]
-        self.observe("agent/e", text, answer, subject, derived_from=origins)
+        self.observe("agent/e", text, answer, subject, old, derived_from=origins)
 
     @precondition(lambda self: self.relations)
     @rule(who=WRITERS, text=TEXTS, answer=ANSWERS, subject=SUBJECTS, old=TEXTS)

@@ -85,7 +85,8 @@ class Driver:
 
     def command(self, request, by="operator", tenant="default"):
         self.now += timedelta(milliseconds=1)
-        return Command(f"c{next(self._positions)}", tenant, origin(by), self.now, None, request)
+        id_ = f"c{next(self._positions)}"
+        return Command(id_, tenant, origin(by), self.now, self.now, None, request)
 
     def enqueue(self, item):
         item = msgspec.json.decode(msgspec.json.encode(item), type=Observation | Command)

@@ -35,6 +35,7 @@ app.add_typer(keys.app, name="keys")
 
 def main() -> None:
     """Exit with 0; 1 if the answer is no; 2 for a mistake; 3 if a service is unavailable."""
+    sys.path.append("")  # so that --router finds a module in this folder
     try:
         try:
             app(prog_name="beliefgate")

@@ -110,6 +110,7 @@ def reinstate(
         output.print_json({"reinstated": lifted})
     else:
         output.say(f"{source_id} is reinstated." if lifted else "No such revocation was in force.")
+    raise typer.Exit(0 if lifted else 1)
 
 
 def _finish(receipt: Receipt, as_json: bool) -> None:

@@ -45,9 +45,9 @@ _DETAILS = frozenset(Details.__annotations__)
 _open_turns: ContextVar[tuple["Turn", ...]] = ContextVar("turns", default=())
 
 
-def note_read(material: Material) -> None:
+def note_read(*material: Material | Origin) -> None:
     for turn in _open_turns.get():
-        turn.use(material)
+        turn.use(*material)
 
 
 class Channel:
@@ -80,6 +80,7 @@ class Channel:
             yield turn
         finally:
             _open_turns.reset(token)
+            note_read(turn)
 
     def _compose(self, text: str, details: Details) -> tuple[Message, Sent]:
         if not isinstance(text, str):
@@ -96,10 +97,14 @@ class Channel:
         id_, time = id_ or messages.new_id(), messages.now()
         provenance = Provenance(tenant, subject, source, source_id, id_, time, agent_id, session_id)
         sent = Sent(id_, self._backend.policy.origins(self._writer, tuple(used)))
-        for turn in _open_turns.get():
-            if turn._writer != self._writer:
-                turn.use(sent)
-        return messages.message(provenance, value), sent
+        message = messages.message(provenance, value)
+        if details:
+            messages.check_types(message)
+        # A turn has used what others say in it, and what its own writer says that it used.
+        for turn in (*_open_turns.get(), self):
+            if isinstance(turn, Turn):
+                turn.use(*used) if turn._writer == self._writer else turn.use(sent)
+        return message, sent
 
     def _inherited(self) -> tuple[Origin, ...]:
         """What the open turn stamps on this channel: agents and the turn's own source get it."""
@@ -163,11 +168,13 @@ def _checked(details: Details) -> dict[str, Any]:
     return value
 
 
-def _origins_of(material: Iterable[Material | Origin]) -> Iterator[Origin]:
-    for each in [material] if hasattr(material, "origins") else material:
-        if isinstance(each, Origin):
-            yield each
-        elif hasattr(each, "origins"):
-            yield from each.origins
-        else:
-            raise InputError("derived_from takes records, what observe() returns, and Origins")
+def _origins_of(material: Any) -> Iterator[Origin]:
+    if isinstance(material, Origin):
+        yield material
+    elif hasattr(material, "origins"):
+        yield from material.origins
+    elif isinstance(material, Iterable) and not isinstance(material, str):
+        for each in material:
+            yield from _origins_of(each)
+    else:
+        raise InputError("derived_from takes records, what observe() returns, and Origins")

@@ -21,6 +21,7 @@ from beliefgate.core.entries import Reply
 from beliefgate.core.model import (
     DEFAULT_TENANT,
     OPERATOR,
+    TOPIC_OF,
     Command,
     Destination,
     Origin,
@@ -126,9 +127,12 @@ class Gate:
         self, rows: Iterable[Mapping[str, Any] | Message], *, tenant: str | None = None
     ) -> list[Decision]:
         """Send rows that name their own source and subject, and return the decisions in order."""
-        reader = RowReader({"tenant": tenant}, self._tenant(None), self._backend.policy.sources)
+        sources = self._backend.policy.sources
+        reader = RowReader({"tenant": tenant}, self._tenant(None), sources, repeatable=False)
         batch = [row if isinstance(row, Message) else reader.message(row) for row in rows]
-        return self._backend.admit(batch) if batch else []
+        decisions = self._backend.admit(batch) if batch else []
+        note_read(*decisions)
+        return decisions
 
     def flush(self) -> None:
         """Return once all that was queued is durable. Raises if any of it could not be sent."""
@@ -169,6 +173,10 @@ class Gate:
         """Stream a destination's records, by subject and then oldest first."""
         tenant, count = self._tenant(tenant), self._backend.partitions()
         messages.checked(subject=subject)
+        if destination not in TOPIC_OF:
+            raise InputError(
+                f'no destination is "{destination}"; {suggestion(destination, TOPIC_OF)}'
+            )
 
         def partition(number: int) -> Iterator[Record]:
             cursor: str | None = ""
@@ -253,7 +261,7 @@ class Gate:
         """What `purge` would remove, change and bring back. Nothing is written."""
         request = Request("purge", _selector(source_id, source, agent_id, subject))
         id_, now = messages.new_id(), datetime.now(UTC)
-        command = Command(id_, self._tenant(tenant), Origin(OPERATOR), now, None, request)
+        command = Command(id_, self._tenant(tenant), Origin(OPERATOR), now, now, None, request)
         whole, count = Preview([], [], [], 0), self._backend.partitions()
         for number in range(count):
             part = self._backend.ask(
@@ -264,6 +272,11 @@ class Gate:
             whole.changed += part.changed
             whole.returned += part.returned
             whole.evidence += part.evidence
+        note_read(
+            *whole.removed,
+            *whole.returned,
+            *(r for e in whole.changed for r in (e.before, e.after)),
+        )
         return whole
 
     def receipt(self, id: str, *, tenant: str | None = None, timeout: float = 0) -> Receipt:

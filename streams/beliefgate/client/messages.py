@@ -39,6 +39,18 @@ def message(provenance: Provenance, value: Any) -> Message:
     return Message(provenance, encoded)
 
 
+def check_types(message: Message) -> None:
+    """Raise for a caller's slip. A broken limit is left for the gate to audit."""
+    try:
+        wire.read_content(message.value)
+    except wire.MalformedError as error:
+        if error.reason == "malformed_value":
+            raise InputError(
+                "priority must be 0 to 100, pattern_refs a list of strings, metadata a mapping, "
+                "and supersedes a record or its id"
+            ) from None
+
+
 def checked(**identifiers: str | None) -> None:
     """Raise unless each is `None` or could be a header."""
     for name, value in identifiers.items():

@@ -20,21 +20,28 @@ _JSON_CELLS = ("derived_from", "priority", "pattern_refs", "metadata")
 class RowReader:
     """Turns the rows of one file into messages.
 
-    A row without an id gets one from its content and all the rows before it, so the same file
-    gives the same ids, and equal rows within it do not. `fixed` is provenance for every row: a row
-    may leave it out, but not contradict it.
+    A row without an id gets one from its content and all the rows before it, so equal rows get
+    different ids and, if `repeatable`, the same file gets the same ones. `fixed` is provenance for
+    every row: a row may leave it out, but not contradict it.
     """
 
     def __init__(
-        self, fixed: Mapping[str, str | None], default_tenant: str, sources: Iterable[str]
+        self,
+        fixed: Mapping[str, str | None],
+        default_tenant: str,
+        sources: Iterable[str],
+        *,
+        repeatable: bool = True,
     ) -> None:
         self._sources = {source.lower(): source for source in sources}
         self._fixed = {name: value for name, value in fixed.items() if value is not None}
         self._default_tenant = default_tenant
-        self._so_far = blake2b(digest_size=16)
+        self._so_far = blake2b(b"" if repeatable else messages.new_id().encode(), digest_size=16)
         messages.checked(**self._fixed)
 
     def message(self, row: Mapping[str, Any]) -> Message:
+        if not isinstance(row, Mapping):
+            raise InputError("each row must be a mapping")
         headers = {name: _header(name, row.get(name)) for name in Provenance._fields}
         headers["source"] = self._sources.get(headers["source"].strip().lower(), headers["source"])
         for name, fixed in self._fixed.items():

@@ -94,7 +94,7 @@ def _admit(step: Step, hearing: _Hearing, heard: _Heard) -> Reads[tuple[Verdict,
         record = yield from _superseding(step, before, hearing, evidence.seq)
         if record is not before and len(entries.encode(record.supersessions)) > SUPERSESSION_BYTES:
             return _refusal(verdict, "too_many_supersessions"), None
-        if content.derived_from and record.echoed_by(content.derived_from):
+        if not content.supersedes and record.echoed_by(content.derived_from):
             verdict = replace(verdict, reason="echo")
         else:
             record = yield from _supported(step, record, evidence)

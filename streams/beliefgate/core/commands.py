@@ -5,7 +5,7 @@ from datetime import timedelta
 from beliefgate.core import entries, fences, purge
 from beliefgate.core.audit import Ruling
 from beliefgate.core.confirmation import confirm
-from beliefgate.core.entries import Reply
+from beliefgate.core.entries import Reply, ReplyKind
 from beliefgate.core.model import Command, Request, is_record_id, slot_of_record
 from beliefgate.core.state import Reads
 from beliefgate.core.step import Step
@@ -26,7 +26,7 @@ def audience(request: Request | None, partitions: int) -> range:
 
 def obey(step: Step, command: Command) -> Reads[None]:
     request, seq = command.request, step.next_seq()
-    key = entries.reply_key(command.tenant, command.id, authentic=command.fault is None)
+    key = entries.reply_key(_kind(command), command.tenant, command.id)
     earlier = yield from step.state.fetch(key, Reply)
     record_id = request.record_id if request else ""
     kept: timedelta | None = 2 * step.policy.replay_window
@@ -62,3 +62,9 @@ def obey(step: Step, command: Command) -> Reads[None]:
         step.state.put(key, Reply(ruling, seq, step.now + kept if kept else None))
     if step.partition.number == audience(request, step.partition.of)[0]:
         step.audit.append(ruling)
+
+
+def _kind(command: Command) -> ReplyKind:
+    if command.fault or command.request is None:
+        return "refusal"
+    return "confirmation" if command.request.action == "confirm" else "broadcast"

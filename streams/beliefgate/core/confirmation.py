@@ -23,7 +23,7 @@ def confirm(step: Step, command: Command, record_id: str, seq: int) -> Reads[tup
 
     keys = fences.keys_for(step, command.tenant, record.subject, (command.by,))
     yield from step.state.load(keys)
-    if reason := fences.stops(step, keys, command.arrived_at):
+    if reason := fences.stops(step, keys, command.sent_at):
         return reason, record_id
 
     covered = record.evidence

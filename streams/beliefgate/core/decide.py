@@ -44,18 +44,15 @@ class Outcome(NamedTuple):
     swept: bool
 
     def revisions(self) -> Iterator[tuple[Record | None, Record | None]]:
-        """Each record that readers will see differently: before and after."""
+        """Each record that was written, as readers see it before and after."""
         for stored, written in self.state.written_records():
-            before = publish(stored) if stored else None
-            after = publish(written) if written else None
-            if before != after:
-                yield before, after
+            yield publish(stored) if stored else None, publish(written) if written else None
 
     def publications(self) -> Iterator[Publication]:
         for before, after in self.revisions():
             if before and (after is None or after.destination != before.destination):
                 yield Publication(before.destination, before.id, None)
-            if after:
+            if after and after != before:
                 yield Publication(after.destination, after.id, after)
 
 

@@ -8,6 +8,7 @@ No entry's key is derived from text: in Kafka, keys outlive values.
 """
 
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -99,9 +100,12 @@ def fence_key(tenant: str, *fields: str | None) -> str:
     return "fence:" + digest(tenant, *(each or "" for each in fields))
 
 
-def reply_key(tenant: str, command_id: str, *, authentic: bool) -> str:
-    """Refused commands have keys of their own, so a forgery cannot use up a real command's id."""
-    return f"{'reply' if authentic else 'refusal'}:{digest(tenant, command_id)}"
+ReplyKind = Literal["broadcast", "confirmation", "refusal"]
+
+
+def reply_key(kind: ReplyKind, tenant: str, command_id: str) -> str:
+    """Each kind has ids of its own, so nothing less can use up the id of an operator's purge."""
+    return f"{kind}:{digest(tenant, command_id)}"
 
 
 def tally_key(account: str) -> str:

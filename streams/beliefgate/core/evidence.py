@@ -9,7 +9,6 @@ is why taking evidence away is all that a purge has to do.
 from collections.abc import Sequence
 from datetime import datetime
 from enum import IntEnum
-from typing import NamedTuple
 from unicodedata import normalize
 
 from msgspec import Struct
@@ -124,73 +123,62 @@ def grade(evidence: Evidence, confirmed: set[int], withdrawn_before: int = 0) ->
     return Grade.NOTHING
 
 
-class _Case(NamedTuple):
-    """`leading` evidence gives a record its content; `counted` gives its origins. Oldest first."""
+def _weigh(record: StoredRecord) -> tuple[Destination, Sequence[Evidence]] | None:
+    """Where the record stands, and the evidence that puts it there, oldest first.
 
-    destination: Destination
-    leading: Sequence[Evidence]
-    counted: Sequence[Evidence]
-
-
-def _weigh(record: StoredRecord, withdrawn_before: int) -> _Case | None:
-    window = record.evidence
-    if len(window) == 1 and not record.confirmations and not withdrawn_before:
-        return _Case(window[0].verdict.destination, window, window)
-    confirmed = record.confirmed(since=withdrawn_before)
-    graded = sorted(
-        (worth, each.seq, each)
-        for each in window
-        if (worth := grade(each, confirmed, withdrawn_before)) != Grade.NOTHING
-    )
-    if not graded:
-        return None
+    Lesser evidence has no part in the record, or a web page could taint a user's by repeating it.
+    """
+    window, since = record.evidence, record.withdrawn_before
+    if len(window) == 1 and not record.confirmations and not since:
+        return window[0].verdict.destination, window
+    confirmed = record.confirmed(since)
+    graded = sorted((grade(each, confirmed, since), each.seq, each) for each in window)
     best = graded[0][0]
+    if best == Grade.NOTHING:
+        return None
     leading = [each for worth, _, each in graded if worth == best]
-    if best == Grade.BELIEVED:
-        return _Case("belief", leading, leading)
-    if best < Grade.PROPOSED:
-        return _Case("belief", leading, [each for w, _, each in graded if w < Grade.PROPOSED])
-    return _Case("candidate", leading, [each for _, _, each in graded])
+    return "belief" if best < Grade.PROPOSED else "candidate", leading
 
 
 def standing(record: StoredRecord) -> Standing:
-    case = _weigh(record, record.withdrawn_before)
-    return case.destination if case else "superseded"
+    weighed = _weigh(record)
+    return weighed[0] if weighed else "superseded"
 
 
 def retires(record: StoredRecord) -> dict[str, int]:
     """The records that this one supersedes now, each with the `seq` from which it does.
 
-    Being superseded itself changes nothing here: a third address does not bring back the first.
+    A supersession acts once its claim has been believed, then or since. Being superseded in turn
+    changes nothing here: a third address does not bring back the first.
     """
     if not record.supersessions:
         return {}
-    case = _weigh(record, withdrawn_before=0)
-    if case is None or case.destination != "belief":
-        return {}
-    return {each.target: each.seq for each in record.supersessions}
+    present = {each.seq for each in record.evidence}
+    said = [each.last_seq for each in record.evidence if each.verdict.destination == "belief"]
+    vouched = [each.seq for each in record.confirmations if not present.isdisjoint(each.covers)]
+    believed_at = max(said + vouched, default=0)
+    return {each.target: each.seq for each in record.supersessions if each.seq <= believed_at}
 
 
 def publish(record: StoredRecord) -> Record | None:
     """The record as readers see it, or `None` while it is superseded."""
-    case = _weigh(record, record.withdrawn_before)
-    if case is None:
+    if (weighed := _weigh(record)) is None:
         return None
-    destination, leading, counted = case
+    destination, leading = weighed
     first = leading[0]
     verdict, content, origins = first.verdict, first.content, first.origins
     refreshed_at = first.last_observed_at if verdict.trust == "trusted" else None
     reason = verdict.reason
     confirmers: tuple[Confirmer, ...] = ()
 
-    if len(counted) > 1:
-        origins = tuple(dict.fromkeys(origin for each in counted for origin in each.origins))
+    if len(leading) > 1:
+        origins = tuple(dict.fromkeys(origin for each in leading for origin in each.origins))
         for later in sorted(leading, key=lambda each: each.last_seq):
             content = updated(content, later.content)
         if refreshed_at:
             refreshed_at = max(each.last_observed_at for each in leading)
     if record.confirmations and destination == "belief":
-        seqs = {each.seq for each in counted}
+        seqs = {each.seq for each in leading}
         latest = {
             each.by: each
             for each in record.confirmations
@@ -213,7 +201,7 @@ def publish(record: StoredRecord) -> Record | None:
         trust=verdict.trust,
         reason=reason,
         origins=origins,
-        support=len(counted),
+        support=len(leading),
         confirmed_by=confirmers,
         observation_id=first.observation_id,
         session_id=first.session_id,

@@ -13,6 +13,9 @@ from beliefgate.core.model import DEFAULT_TENANT, OPERATOR, Command, Observation
 from beliefgate.core.policy import Policy
 from beliefgate.core.wire import Kind, MalformedError, Message, Provenance
 
+#: A replay from long ago, and a message that may have been meant for another tenant.
+_NO_TEXT = ("stale", "wrong_key")
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -38,7 +41,7 @@ class Intake:
                 fault = error.reason
             # Text is kept only from a sender who may write to this tenant, and only if a purge
             # could find it: never under headers that could not be read.
-            if (signed or tenant in self.policy.unsigned_tenants) and fault != "stale":
+            if (signed or tenant in self.policy.unsigned_tenants) and fault not in _NO_TEXT:
                 try:
                     content = wire.read_content(value)
                 except MalformedError as error:
@@ -70,7 +73,7 @@ class Intake:
         erase_within: float = 0.0,
     ) -> Command:
         sent, fault = wire.check_provenance(message.provenance)
-        request = None
+        sent_at, request = arrived_at, None
         if fault is None:
             try:
                 sent_at = wire.read_time(sent.time) if sent.time else arrived_at
@@ -82,9 +85,16 @@ class Intake:
                     raise MalformedError("not_allowed")
             except MalformedError as error:
                 fault = error.reason
-        tenant = sent.tenant or DEFAULT_TENANT
-        id_ = sent.id or position
-        return Command(id_, tenant, _origin(sent), arrived_at, fault, request, erase_within)
+        return Command(
+            sent.id or position,
+            sent.tenant or DEFAULT_TENANT,
+            _origin(sent),
+            min(sent_at, arrived_at),
+            arrived_at,
+            fault,
+            request,
+            erase_within,
+        )
 
     def _authenticate(
         self, kind: Kind, message: Message, signature: bytes, sent_at: datetime, arrived: datetime

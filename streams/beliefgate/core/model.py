@@ -125,6 +125,7 @@ class Command(Struct, frozen=True, array_like=True, tag="command/1"):
     id: str
     tenant: str
     by: Origin
+    sent_at: datetime
     arrived_at: datetime
     fault: str | None
     request: Request | None

@@ -60,7 +60,7 @@ def report_finished(step: Step) -> Reads[None]:
         report.erased_by += step.now - report.time
         report.time = step.now
         step.audit.append(report)
-        key = entries.reply_key(report.tenant, report.command_id, authentic=True)
+        key = entries.reply_key("broadcast", report.tenant, report.command_id)
         if reply := (yield from step.state.fetch(key, Reply)):
             step.state.put(key, replace(reply, report=report))
 

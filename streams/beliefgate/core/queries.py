@@ -2,11 +2,12 @@
 
 import sys
 from datetime import datetime
+from typing import get_args
 
 from msgspec import Struct
 
 from beliefgate.core import claims, entries
-from beliefgate.core.audit import Standing
+from beliefgate.core.audit import Change, Standing
 from beliefgate.core.decide import decide
 from beliefgate.core.entries import Reply, Spill
 from beliefgate.core.evidence import Evidence, StoredRecord, publish, retires, standing
@@ -43,9 +44,9 @@ def page(
 
 def reply(tenant: str, command_id: str) -> Reads[Reply | None]:
     state = State()
-    keys = [entries.reply_key(tenant, command_id, authentic=each) for each in (True, False)]
+    keys = [entries.reply_key(kind, tenant, command_id) for kind in get_args(entries.ReplyKind)]
     yield from state.load(keys)
-    return state.get(keys[0], Reply) or state.get(keys[1], Reply)
+    return next(filter(None, (state.get(key, Reply) for key in keys)), None)
 
 
 class Testimony(Struct, frozen=True):
@@ -152,7 +153,10 @@ def preview(partition: Partition, command: Command, policy: Policy) -> Reads[Pre
     outcome = yield from decide(partition, [command], policy, command.arrived_at, sys.maxsize // 2)
     head = outcome.state.get(entries.HEAD, entries.Head)
     result = Preview([], [], [], head.sweeps[-1].report.evidence if head else 0)
+    affected = {entry.record_id for entry in outcome.audit if isinstance(entry, Change)}
     for before, after in outcome.revisions():
+        if before and after and before.id not in affected:
+            continue
         if before and after:
             result.changed.append(Revision(before, after))
         elif before:
