@@ -20,7 +20,12 @@ PolicyName = Annotated[
     str, Option("--policy", envvar="BELIEFGATE_POLICY", help="reference, strict, or a TOML file.")
 ]
 RouterName = Annotated[
-    str | None, Option("--router", help="keyword, fixed:TYPE, or module:function.")
+    str | None,
+    Option(
+        "--router",
+        help="keyword, fixed:TYPE or module:function; or, sending text to a model, "
+        "claude[:MODEL], bedrock[:MODEL], openai:MODEL or cascade[:REMOTE].",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 

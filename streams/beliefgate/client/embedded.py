@@ -5,6 +5,7 @@ Messages take the same path as on the cluster, through intake, the router and `d
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic, sleep
@@ -17,13 +18,14 @@ from beliefgate.core.audit import AuditEntry, Decision
 from beliefgate.core.decide import Input, Outcome, decide
 from beliefgate.core.entries import Reply
 from beliefgate.core.intake import Intake
-from beliefgate.core.model import Tick
+from beliefgate.core.model import Observation, Tick
 from beliefgate.core.policy import Policy
 from beliefgate.core.state import Reads, T
 from beliefgate.core.step import Partition
 from beliefgate.core.wire import Message
-from beliefgate.errors import GateError
-from beliefgate.routing import Router, label_all
+from beliefgate.errors import ConfigError, GateError
+from beliefgate.routing import OutageError, Router, label_all
+from beliefgate.routing.outage import retry_briefly
 from beliefgate.store.sqlite import SqliteStore
 
 _QUEUE = 5000
@@ -47,6 +49,8 @@ class Embedded:
         self._lock = threading.RLock()
         self._queue: list[Message] = []
         self._queued_bytes = 0
+        #: The start of the queue, with the labels that it got before a flush failed.
+        self._stalled: list[Observation] = []
         self._tick_at = 0.0
 
     @property
@@ -83,35 +87,52 @@ class Embedded:
         with self._lock:
             if not self._queue and monotonic() < self._tick_at:
                 return
-            outcome = self._decide(self._observations(self._queue))
-            self._queue, self._queued_bytes = [], 0
+            self._stalled += self._observations(self._queue[len(self._stalled) :])
+            outcome = self._decide(self._labelled(self._stalled))
+            self._queue, self._queued_bytes, self._stalled = [], 0, []
         self._adopt(outcome)
+
+    def _flush_if_possible(self) -> None:
+        """A purge does not wait for the router. Its fence stops what it overtakes."""
+        with self._lock:
+            stalled = bool(self._stalled)
+        if not stalled:
+            with suppress(OutageError, ConfigError):
+                self.flush()
 
     def consolidate(self, timeout: float) -> None:
         self.flush()
 
     def admit(self, messages: Sequence[Message]) -> list[Decision]:
         self.flush()
-        outcome = self._decide(self._observations(messages))
+        outcome = self._decide(self._labelled(self._observations(messages)))
         self._adopt(outcome)
         return [entry for entry in outcome.audit if isinstance(entry, Decision)]
 
     def command(self, message: Message) -> None:
-        self.flush()
+        request = self._intake.command(message, b"", "", datetime.now(UTC)).request
+        is_purge = request is not None and request.action == "purge"
+        if is_purge:
+            self._flush_if_possible()
+        else:
+            self.flush()
+        # It arrives only now, after all that was flushed.
         command = self._intake.command(message, b"", "", datetime.now(UTC))
-        if command.request and command.request.action == "purge":
+        if is_purge:
             with self._store.sweeping(wait=True):
                 self._finish(self._decide([command]))
         else:
             self._adopt(self._decide([command]))
 
-    def _observations(self, messages: Sequence[Message]) -> list[Input]:
+    def _observations(self, messages: Sequence[Message]) -> list[Observation]:
         now, batch = datetime.now(UTC), new_id()[:12]
-        observations = [
+        return [
             self._intake.observation(message, b"", f"{batch}@{index}", now)
             for index, message in enumerate(messages)
         ]
-        label_all(observations, self._router)
+
+    def _labelled(self, observations: list[Observation]) -> list[Input]:
+        retry_briefly(lambda: label_all(observations, self._router))
         return [*observations]
 
     def _decide(self, batch: list[Input]) -> Outcome:
@@ -148,7 +169,9 @@ class Embedded:
     def replies(
         self, tenant: str, id_: str, enough: Callable[[list[Reply | None]], bool], timeout: float
     ) -> list[Reply | None]:
-        return [self.ask(0, lambda: queries.reply(tenant, id_))]
+        self._flush_if_possible()
+        with self._lock, self._store.transaction(write=False):
+            return [self._store.run(queries.reply(tenant, id_))]
 
     def audit(self, tenant: str) -> Iterator[AuditEntry]:
         self.flush()

@@ -8,7 +8,6 @@ Faust runs the agents. Their input comes from lanes, a partition's batch at a ti
 topics, whose delivery loses or doubles events when a worker fails.
 """
 
-import asyncio
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,7 +20,7 @@ from beliefgate.core.decide import decide
 from beliefgate.core.intake import Intake
 from beliefgate.core.model import Tick
 from beliefgate.core.policy import Policy
-from beliefgate.kafka import codec
+from beliefgate.kafka import codec, routing
 from beliefgate.kafka.follower import Follower
 from beliefgate.kafka.lane import Batch, Stage
 from beliefgate.kafka.topics import COMPACTED, Topics
@@ -56,7 +55,8 @@ def stages(
                     label_all(observations, rules.router)
                 elif observations:
                     timeout = settings.router_timeout
-                    await asyncio.to_thread(label_all, observations, rules.router, timeout)
+                    if not await routing.label(batch.lane, observations, rules.router, timeout):
+                        continue
                 await batch.commit(codec.to_classified(topics, partitions, observations))
 
     async def command(batches: AsyncIterable[Batch]) -> None:

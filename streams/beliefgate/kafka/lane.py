@@ -7,6 +7,7 @@ any failure it is simply opened again, and Kafka says what was committed.
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from time import monotonic
 from types import TracebackType
 from typing import Self
@@ -23,6 +24,8 @@ TICK = 1.0
 #: A batch is one fetch. These bound it, and so the worker's memory, whatever the backlog.
 _MAX_RECORDS, _MAX_BYTES = 5000, 512 * 1024
 _GRACE = 15
+#: For work that has written nothing, and may be waiting out an outage.
+_SHORT_GRACE = 2
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ class Lane:
         self._group = topics.group(stage.role)
         self._assigned = assigned
         self._in_flight = asyncio.Lock()
+        self._give_up_at = inf
         self._roll_at = monotonic() + min(topics.roll_every, 300)
         self._trim_at, self._trimmed = monotonic() + topics.trim_every, 0
         self.opened = asyncio.Event()
@@ -98,11 +102,25 @@ class Lane:
 
     async def stop(self) -> None:
         """Let the batch in flight finish, if it can."""
+        self._give_up_at = monotonic() + _SHORT_GRACE
         turn = asyncio.create_task(self._in_flight.acquire())
         await asyncio.wait([turn], timeout=_GRACE)
         turn.cancel()
         while self.task.cancel():
             await asyncio.wait([self.task], timeout=_GRACE)
+
+    async def wait_for(self, work: asyncio.Future[None]) -> bool:
+        """Keep erasing while an agent waits, however long. False if the lane is stopping.
+
+        The agent then commits nothing. No later batch can skip its records, because `stop` is
+        next in line for the lock and keeps it.
+        """
+        while not (await asyncio.wait([work], timeout=TICK / 4))[0]:
+            if monotonic() >= self._give_up_at:
+                return False
+            await self._erase()
+        work.result()
+        return True
 
     async def _serve(self) -> None:
         await self._assigned.wait()  # never fence another worker in the middle of a rebalance

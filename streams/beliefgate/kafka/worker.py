@@ -16,7 +16,7 @@ from beliefgate.config.policies import load_policy
 from beliefgate.config.settings import Settings
 from beliefgate.core.step import Partition
 from beliefgate.errors import ConfigError
-from beliefgate.kafka import trouble
+from beliefgate.kafka import routing, trouble
 from beliefgate.kafka.agents import Rules, stages
 from beliefgate.kafka.connection import Kafka
 from beliefgate.kafka.follower import Follower
@@ -43,6 +43,8 @@ def run(settings: Settings, roles: Collection[str]) -> None:
         raise ConfigError("BELIEFGATE_KEYS is not set; `beliefgate keys create` makes a key file")
     keys = KeyFile(settings.keys) if settings.keys else None
     rules = Rules(settings, load_policy(settings.policy), load_router(settings.router), keys)
+    if "router" in roles:
+        routing.check_at_start(rules.router)
 
     async def main() -> None:
         work = asyncio.create_task(_work(rules, roles))

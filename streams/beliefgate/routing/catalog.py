@@ -3,14 +3,19 @@
 from pkgutil import resolve_name
 
 from beliefgate.errors import ConfigError
+from beliefgate.routing.cascade import CascadeRouter
 from beliefgate.routing.fixed import FixedRouter
 from beliefgate.routing.function import Classifier, FunctionRouter
+from beliefgate.routing.generative import GenerativeRouter
 from beliefgate.routing.keyword import KeywordRouter
+from beliefgate.routing.provider import REMOTES, Provider
 from beliefgate.routing.router import Router
+
+DEFAULT_ROUTER = "keyword"
 
 
 def load_router(choice: str | Router | Classifier) -> Router:
-    """`keyword`, `fixed:TYPE`, `module:name`, or a router or function itself."""
+    """A name such as `keyword`, `claude` or `module:name`, or a router or function itself."""
     if not isinstance(choice, str):
         if isinstance(choice, type):
             choice = choice()
@@ -20,8 +25,17 @@ def load_router(choice: str | Router | Classifier) -> Router:
         return KeywordRouter()
     if kind == "fixed" and argument:
         return FixedRouter(argument)
+    if kind in REMOTES:
+        return GenerativeRouter(Provider(choice))
+    if kind == "cascade":
+        provider = Provider(argument or "claude")
+        sure_at = provider.limits.settings.cascade_sure_at
+        return CascadeRouter(load_router(DEFAULT_ROUTER), GenerativeRouter(provider), sure_at)
     if not argument:
-        raise ConfigError(f'there is no router "{choice}"; use keyword, fixed:TYPE or module:name')
+        raise ConfigError(
+            f'there is no router "{choice}"; use keyword, fixed:TYPE or module:name, '
+            "or for a model claude, bedrock, openai:MODEL or cascade"
+        )
     try:
         found = resolve_name(choice)
     except (ImportError, AttributeError, ValueError) as error:
