@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from beliefgate import Gate
 from beliefgate.dev.services import Broker, RedisServer
+from beliefgate.routing.limits import process_limits
 from scripts.harness.deployment import Deployment
+from tests.support.model_server import ModelServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -63,6 +65,20 @@ def running(services, tmp_path_factory):
     with Deployment(tmp_path_factory.mktemp("running"), *services) as deployment:
         deployment.worker().start()
         yield deployment
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path):
+    """A loopback model server, which is all that the SDKs can reach, here and in workers."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "AWS_", "OPENAI_", "OTEL_")) or "proxy" in name.lower():
+            monkeypatch.delenv(name)
+    with ModelServer() as server:
+        for name, value in server.env(tmp_path).items():
+            monkeypatch.setenv(name, value)
+        process_limits.cache_clear()
+        yield server
+    process_limits.cache_clear()
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from beliefgate.core.model import Observation
 from beliefgate.kafka.lane import Lane
 from beliefgate.routing import OutageError, Router, check_router, label_all
 from beliefgate.routing.background import in_background
+from beliefgate.routing.dispatch import unlabelled
 from beliefgate.routing.outage import pauses
 
 _REMIND_EVERY = 60.0
@@ -38,7 +39,7 @@ async def label(
         said, said_at = "", 0.0
         for pause in pauses():
             try:
-                label_all(observations, router, deadline, abandoned)
+                label_all(unlabelled(observations), router, deadline, abandoned)
                 break
             except OutageError as outage:
                 if outage.cause != said or monotonic() - said_at > _REMIND_EVERY:

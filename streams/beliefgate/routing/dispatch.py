@@ -65,11 +65,10 @@ def label_all(
     deadline: float = DEADLINE,
     abandoned: Event | None = None,
 ) -> None:
-    """Label those that have no label yet. Once `abandoned` is set, no model is asked again."""
-    waiting = [each for each in observations if each.fault is None and each.label is None]
+    """Once `abandoned` is set, no model is asked again."""
+    waiting = [each for each in observations if each.fault is None]
     if isinstance(router, CascadeRouter):
-        _label_the_sure(waiting, router, deadline)
-        label_all(waiting, router.remote, deadline, abandoned)
+        label_all(_first_stage(waiting, router, deadline), router.remote, deadline, abandoned)
     elif isinstance(router, GenerativeRouter):
         _Round(router, abandoned or Event()).label(waiting)
     else:
@@ -79,12 +78,23 @@ def label_all(
                 observation.label = Label(router.name, router.version, answer)
 
 
-def _label_the_sure(waiting: list[Observation], cascade: CascadeRouter, deadline: float) -> None:
-    first = cascade.first
+def _first_stage(
+    waiting: list[Observation], cascade: CascadeRouter, deadline: float
+) -> list[Observation]:
+    """Label those that it is sure of, and return the rest."""
+    first, unsure = cascade.first, []
     assert first.self_contained, "it is given every source's texts at once"
     for each, answer in zip(waiting, _answers(first, _texts(waiting), deadline), strict=True):
         if cascade.is_sure(answer):
             each.label = Label(first.name, first.version, answer)
+        else:
+            unsure.append(each)
+    return unsure
+
+
+def unlabelled(observations: Sequence[Observation]) -> list[Observation]:
+    """What is left to do after an outage. The cache alone would not do: a pause can outlast it."""
+    return [each for each in observations if each.label is None]
 
 
 def _texts(observations: list[Observation]) -> list[str]:
@@ -182,9 +192,11 @@ class _Round:
         except AnswerError as error:
             if half := len(call) // 2:
                 self._ask(call[:half])
-                return self._ask(call[half:])
+                self._ask(call[half:])
+                return
             if not last_try:
-                return self._ask(call, last_try=True)
+                self._ask(call, last_try=True)
+                return
             self._router.probe()  # if every text fails, this one is not to blame
             log.warning("router %s failed on a text (%s): unsure", self._router.name, error)
             answers = [NO_IDEA]
