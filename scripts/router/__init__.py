@@ -1,0 +1,1 @@
+"""How the local router's files are made; see `scripts/train-router`."""
