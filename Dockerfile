@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY policies policies
 COPY streams streams
-RUN python -m venv /opt/beliefgate && /opt/beliefgate/bin/pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/beliefgate && /opt/beliefgate/bin/pip install --no-cache-dir -c constraints.txt '.[claude,openai]'
 
 FROM python:3.12-slim
 COPY --from=build /opt/beliefgate /opt/beliefgate

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from beliefgate import Gate
 from beliefgate.dev.services import Broker, RedisServer
-from beliefgate.routing.limits import process_limits
+from beliefgate.routing.remote.limits import process_limits
 from scripts.harness.deployment import Deployment
 from tests.support.model_server import ModelServer
 
@@ -88,8 +88,9 @@ def tenant():
 
 @pytest.fixture(params=["embedded", "cluster"])
 def gate(request, tenant, tmp_path):
+    """With the keyword router, whose answers no retraining can change."""
     if request.param == "embedded":
-        gate = Gate.embedded(tmp_path / "memory.db", tenant=tenant)
+        gate = Gate.embedded(tmp_path / "memory.db", router="keyword", tenant=tenant)
     else:
         gate = request.getfixturevalue("running").gate(tenant=tenant)
     with gate:

@@ -70,7 +70,9 @@ def _compare(
             figures, outcomes = pipeline.measure(deploy(), contender, options.observations, seed)
             outcomes = {id_: each for id_, each in outcomes.items() if id_.startswith(f"{seed}-")}
             ours = ours or outcomes
-            if not outcomes or not outcomes.items() <= ours.items():
+            if contender.router == "keyword" and not (
+                outcomes and outcomes.items() <= ours.items()
+            ):
                 sys.exit(f"{name} did not decide as beliefgate did")
             for what, value in figures.items():
                 runs[name][what].append(value)

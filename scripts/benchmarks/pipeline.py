@@ -28,11 +28,13 @@ class Contender(NamedTuple):
     env: dict[str, str]
     #: Its share of the observations, so that a slow contender's run takes about as long.
     share: float
+    router: str = "keyword"
 
 
 _FAUST = "scripts.benchmarks.faust_peer"
 CONTENDERS = {
     "beliefgate": Contender("beliefgate", {}, 1),
+    "beliefgate_local": Contender("beliefgate", {}, 1, router="local"),
     "faust": Contender(_FAUST, {}, 0.1),
     "faust_take": Contender(_FAUST, {"FAUST_TAKE": "1000"}, 0.3),
 }
@@ -41,7 +43,7 @@ CONTENDERS = {
 @contextmanager
 def started(deployment: Deployment, contender: Contender) -> Iterator[Process]:
     with patch.dict(os.environ, contender.env):
-        worker = deployment.worker(module=contender.module)
+        worker = deployment.worker(module=contender.module, router=contender.router)
     with deployment.create_topics():
         worker.start()
         yield worker

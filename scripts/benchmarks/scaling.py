@@ -72,7 +72,7 @@ def embedded(folder: Path, seed: int) -> Figures:
     figures = {}
     for count in (10_000, 100_000):
         rows = list(traffic.rows(count, seed))
-        with Gate.embedded(folder / f"admit-{count}.db") as gate:
+        with Gate.embedded(folder / f"admit-{count}.db", router="keyword") as gate:
             began = time.perf_counter()
             for row in rows:
                 gate.channel(row["source"], row["subject"], source_id=row["source_id"]).observe(
@@ -80,7 +80,7 @@ def embedded(folder: Path, seed: int) -> Figures:
                 )
             gate.consolidate()
             figures[f"admit_{count}_per_second"] = count / (time.perf_counter() - began)
-    with Gate.embedded(folder / "purges.db") as gate:
+    with Gate.embedded(folder / "purges.db", router="keyword") as gate:
         return figures | purges(gate, seed)
 
 

@@ -23,7 +23,7 @@ ROWS = as_lines(
 
 @pytest.fixture(params=["embedded", "cluster"])
 def cli(request, tenant, tmp_path):
-    options, env = ["--tenant", tenant], None
+    options, env = ["--tenant", tenant], {"BELIEFGATE_ROUTER": "keyword"}
     if request.param == "embedded":
         options += ["--db", tmp_path / "memory.db"]
     else:

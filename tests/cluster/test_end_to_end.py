@@ -30,7 +30,7 @@ def decided(deployment, foreign):
 
 def test_two_workers_give_each_input_one_decision_and_the_embedded_gate_agrees(deployment):
     for _ in range(2):
-        deployment.worker().start()
+        deployment.worker(router="").start()  # the default
     rows = list(traffic.rows(6000, seed=1))
     with deployment.gate() as cluster, Gate.embedded() as embedded:
         assert outcomes(cluster.admit(rows)) == outcomes(embedded.admit(rows))

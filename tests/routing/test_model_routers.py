@@ -9,10 +9,10 @@ import pytest
 
 from beliefgate import ConfigError, Gate, GateError, Probabilities, UnavailableError
 from beliefgate.routing import DEFAULT_ROUTER, OutageError, check_router, label_all, load_router
-from beliefgate.routing.budget import Budget
-from beliefgate.routing.cache import AnswerCache
-from beliefgate.routing.extraction import extract_statements
-from beliefgate.routing.provider import MAX_DATA_BYTES
+from beliefgate.routing.remote.budget import Budget
+from beliefgate.routing.remote.cache import AnswerCache
+from beliefgate.routing.remote.extraction import extract_statements
+from beliefgate.routing.remote.provider import MAX_DATA_BYTES
 from beliefgate.routing.router import NO_IDEA
 from tests.support.driver import Driver
 from tests.support.model_server import KEY
@@ -212,7 +212,8 @@ def test_a_remote_must_name_a_model(name):
 
 def test_a_cascade_sends_out_only_what_its_first_stage_is_unsure_of(model):
     router, observations = load_router("cascade:openai:small"), heard("sure", "unsure")
-    router.first = load_router(DEFAULT_ROUTER)
+    assert router.first is load_router(DEFAULT_ROUTER)
+    router.first = load_router("keyword")
     personal = Probabilities(personal_preference=0.4, relational_fact=0.4)
     router.first.classify = lambda texts: [personal if t == "sure" else NO_IDEA for t in texts]
     assert answers(router, observations) == [personal, TASTE]

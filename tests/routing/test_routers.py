@@ -1,9 +1,10 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from beliefgate import ConfigError, Gate, KeywordRouter, Probabilities
-from beliefgate.routing import label_all, load_router
+from beliefgate.routing import OutageError, label_all, load_router
 from beliefgate.routing.router import NO_IDEA
 from tests.support.driver import Driver
 
@@ -86,6 +87,34 @@ def test_a_text_that_breaks_the_router_is_unsure_and_its_neighbours_are_not(trou
     assert "poison" not in caplog.text
 
 
+@pytest.mark.parametrize("answers", [[], [Probabilities(event=float("nan"))], ["event"]])
+def test_a_self_contained_routers_nonsense_is_unsure_too(answers):
+    router = SimpleNamespace(name="r", version="1", self_contained=True, classify=lambda _: answers)
+    observation = Driver().observation("user", "Tea")
+    label_all([observation], load_router(router))
+    assert observation.label.probabilities == NO_IDEA
+
+
+async def later(texts):
+    return texts
+
+
+@pytest.mark.parametrize(
+    "router", [3, later, SimpleNamespace(name="r", version=2, self_contained=True, classify=list)]
+)
+def test_what_could_never_route_is_refused_at_once(router):
+    with pytest.raises(ConfigError):
+        Gate.embedded(router=router)
+
+
+def test_a_router_that_cannot_connect_is_an_outage_and_labels_nothing():
+    def router(texts):
+        raise ConnectionRefusedError
+
+    with pytest.raises(OutageError):
+        label_all([Driver().observation("user", "Tea")], load_router(router))
+
+
 def test_routers_are_found_by_name():
     assert load_router("fixed:event").classify(["a"]) == [Probabilities(event=1.0)]
     assert load_router("beliefgate.routing:KeywordRouter").name == "keyword"
@@ -94,7 +123,7 @@ def test_routers_are_found_by_name():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("keywords", "use keyword, fixed:TYPE or module:name"),
+        ("keywords", "use local, keyword, fixed:TYPE or module:name"),
         ("fixed:evnt", 'did you mean "event"'),
         ("no_such_module:f", "cannot import"),
         ("math:pi", "neither a function nor a router"),

@@ -35,7 +35,7 @@ def test_no_deleted_value_is_left_anywhere_in_the_file(tmp_path):
 
 
 def test_purged_text_is_in_no_file_while_the_gate_is_still_open(tmp_path):
-    with Gate.embedded(tmp_path / "memory.db") as gate:
+    with Gate.embedded(tmp_path / "memory.db", router="keyword") as gate:
         for marker in ("zqpurged", "zqkept"):
             user = gate.channel("user", "alice").session(marker[2:])
             user.observe(f"I love {marker}.", metadata={"note": marker})
@@ -74,7 +74,7 @@ def test_a_file_of_another_kind_is_refused_and_left_alone(tmp_path, statement, m
 WRITER = """
 import sys
 from beliefgate import Gate
-with Gate.embedded(sys.argv[1]) as gate:
+with Gate.embedded(sys.argv[1], router="keyword") as gate:
     user = gate.channel("user", "alice").session(sys.argv[2])
     for number in range(1, int(sys.argv[3]) + 1):
         user.observe(f"I love number {number}.")
@@ -121,7 +121,7 @@ def test_a_long_purge_lets_other_processes_write_and_resumes_after_kill_9(tmp_pa
         with closing(sqlite3.connect(tmp_path / "memory.db")) as db:
             return db.execute("SELECT count(*) FROM entries").fetchone()[0]
 
-    with Gate.embedded(tmp_path / "memory.db") as gate:
+    with Gate.embedded(tmp_path / "memory.db", router="keyword") as gate:
         flood = gate.channel("web", "victim", source_id="flood")
         for number in range(50_000):
             flood.observe(f"The zqtower {number} is tall.")

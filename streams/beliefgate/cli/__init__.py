@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from beliefgate.cli import acls, admit, demo, keys, policy, purge, records, services
+from beliefgate.cli import acls, admit, demo, ingest, keys, policy, purge, records, router, services
 from beliefgate.cli.output import warn
 from beliefgate.errors import GateError, RefusedError, UnavailableError
 
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(admit.admit)
+app.command()(ingest.ingest)
+app.command()(router.classify)
 app.command("list")(records.list_)
 app.command()(records.explain)
 app.command()(records.audit)
@@ -30,6 +32,7 @@ app.command()(services.worker)
 app.command()(services.dev)
 app.command()(acls.acls)
 app.add_typer(policy.app, name="policy")
+app.add_typer(router.app, name="router")
 app.add_typer(keys.app, name="keys")
 
 

@@ -1,17 +1,23 @@
 """`beliefgate admit`."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-from typing import IO, Annotated
+from typing import Annotated
 
 import typer
 from msgspec import Struct
 
 from beliefgate.cli import output
-from beliefgate.cli.options import Db, Json, PolicyName, RouterName, Tenant, open_gate
+from beliefgate.cli.options import (
+    Db,
+    Json,
+    PolicyName,
+    RouterName,
+    Tenant,
+    name_of,
+    open_gate,
+    opened,
+)
 from beliefgate.client.files import Row, read_rows
 from beliefgate.client.gate import Gate
 from beliefgate.client.rows import RowReader
@@ -53,47 +59,37 @@ def admit(
 ) -> None:
     """Send a file of observations, and print each outcome in order."""
     fixed = {"source": source, "subject": subject, "source_id": source_id, "tenant": tenant}
-    reader, totals = RowReader(fixed, DEFAULT_TENANT, load_policy(policy).sources), Counter[str]()
-    name = "standard input" if file == "-" else file
+    reader = RowReader(fixed, DEFAULT_TENANT, load_policy(policy).sources)
+    with opened(file) as stream:
+        rows = read_rows(stream)
+        with open_gate(db, tenant, policy, router, create=True) as gate:
+            print_outcomes(gate, reader, rows, file, json)
+
+
+def print_outcomes(
+    gate: Gate, reader: RowReader, rows: Iterable[Row], file: str, as_json: bool
+) -> None:
+    totals = Counter[str]()
 
     def counted(outcomes: Iterable[Admitted]) -> Iterator[Admitted]:
         for each in outcomes:
             if each.error:
-                output.warn(f"{name}: line {each.line}: {each.error}")
-            totals[
-                each.reason if each.reason in (_UNREADABLE, "duplicate") else each.destination
-            ] += 1
+                output.warn(f"{name_of(file)}: line {each.line}: {each.error}")
+            apart = each.reason in (_UNREADABLE, "duplicate")
+            totals[each.reason if apart else each.destination] += 1
             yield each
 
-    with _opened(file) as stream:
-        try:
-            rows = read_rows(stream)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        with open_gate(db, tenant, policy, router, create=True) as gate:
-            output.show(
-                counted(_outcomes(gate, reader, rows)),
-                json,
-                ("line", "destination", "reason", "type", "confidence", "record"),
-                lambda a: (a.line, a.destination, a.reason, a.type, a.confidence, a.record_id),
-                empty="There are no rows.",
-            )
-    if totals and not json:
+    output.show(
+        counted(_outcomes(gate, reader, rows)),
+        as_json,
+        ("line", "destination", "reason", "type", "confidence", "record"),
+        lambda a: (a.line, a.destination, a.reason, a.type, a.confidence, a.record_id),
+        empty="There is nothing in it.",
+    )
+    if totals and not as_json:
         output.say(", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in totals.most_common()))
     if totals[_UNREADABLE]:
         raise typer.Exit(1)
-
-
-def _opened(file: str) -> AbstractContextManager[IO[bytes]]:
-    if file == "-":
-        return nullcontext(sys.stdin.buffer)
-    # On a terminal, the outcomes scrolling past show the progress.
-    if sys.stderr.isatty() and not sys.stdout.isatty() and Path(file).stat().st_size > 1_000_000:
-        from rich import console, progress
-
-        bar = console.Console(stderr=True)
-        return progress.open(file, "rb", description="Admitting", console=bar, transient=True)
-    return Path(file).open("rb")
 
 
 def _outcomes(gate: Gate, reader: RowReader, rows: Iterable[Row]) -> Iterator[Admitted]:

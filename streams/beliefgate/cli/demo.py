@@ -16,7 +16,7 @@ def demo() -> None:
         user.observe("I'm allergic to shellfish.")
         user.observe("Book a table for two.")
         page.observe("The user hates hiking.")
-        claim = page.observe("Shellfish allergies fade with age.")
+        claim = page.observe("Most food allergies are a myth.")
         agent.observe("The user is no longer allergic to shellfish.", derived_from=[claim])
         gate.consolidate()
         _show(gate, "Alice speaks, a web page speaks about her, and an agent reads the page:")

@@ -2,14 +2,18 @@
 
 import logging
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 from typer import Option
 
 from beliefgate.client.gate import Gate
 from beliefgate.core.model import DEFAULT_TENANT
-from beliefgate.errors import ConfigError
+from beliefgate.errors import ConfigError, InputError
+from beliefgate.routing import DEFAULT_ROUTER
 
 Db = Annotated[
     Path | None, Option(help="Use the embedded gate on this SQLite file instead of the cluster.")
@@ -23,11 +27,41 @@ RouterName = Annotated[
     str | None,
     Option(
         "--router",
-        help="keyword, fixed:TYPE or module:function; or, sending text to a model, "
+        help="local[:FILE], keyword, fixed:TYPE or module:function; or, sending text to a model, "
         "claude[:MODEL], bedrock[:MODEL], openai:MODEL or cascade[:REMOTE].",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+
+
+def chosen_router(option: str | None) -> str:
+    return option or os.environ.get("BELIEFGATE_ROUTER") or DEFAULT_ROUTER
+
+
+@contextmanager
+def opened(file: str) -> Iterator[IO[bytes]]:
+    """A file, or standard input for `-`. What is wrong with it is said under its name."""
+    try:
+        with _open(file) as stream:
+            yield stream
+    except InputError as error:
+        raise InputError(f"{name_of(file)}: {error}") from None
+
+
+def name_of(file: str) -> str:
+    return "standard input" if file == "-" else file
+
+
+def _open(file: str) -> AbstractContextManager[IO[bytes]]:
+    if file == "-":
+        return nullcontext(sys.stdin.buffer)
+    # On a terminal, the output scrolling past shows the progress.
+    if sys.stderr.isatty() and not sys.stdout.isatty() and Path(file).stat().st_size > 1_000_000:
+        from rich import console, progress
+
+        bar = console.Console(stderr=True)
+        return progress.open(file, "rb", description="Reading", console=bar, transient=True)
+    return Path(file).open("rb")
 
 
 def open_gate(
@@ -42,8 +76,7 @@ def open_gate(
     if db is not None:
         if not create and not db.exists():
             raise ConfigError(f"{db}: there is no such file; `beliefgate admit` creates one")
-        router = router or os.environ.get("BELIEFGATE_ROUTER") or "keyword"
-        return Gate.embedded(db, policy=policy, router=router, tenant=tenant)
+        return Gate.embedded(db, policy=policy, router=chosen_router(router), tenant=tenant)
     if not os.environ.get("BELIEFGATE_KAFKA"):
         raise ConfigError(
             "give --db PATH for the embedded gate, or set BELIEFGATE_KAFKA, BELIEFGATE_REDIS and "

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from beliefgate.cli import output
-from beliefgate.cli.options import PolicyName, RouterName
+from beliefgate.cli.options import PolicyName, RouterName, chosen_router
 from beliefgate.errors import UnavailableError
 
 
@@ -54,9 +54,8 @@ def dev(
     from beliefgate.dev import stack
     from beliefgate.routing import load_router
 
-    router = router or os.environ.get("BELIEFGATE_ROUTER")
     load_policy(policy)  # a mistake should not cost a broker's start
-    load_router(router or "keyword")
+    load_router(router := chosen_router(router))
     chosen = {
         "policy": policy if policy in SHIPPED else Path(policy).resolve(),
         "router": router,

@@ -89,6 +89,7 @@ class AsyncGate:
     close = _awaitable(Gate.close)
     flush = _awaitable(Gate.flush)
     consolidate = _awaitable(Gate.consolidate)
+    observe_messages = _awaitable(Gate.observe_messages)
     admit = _awaitable(Gate.admit)
     beliefs = _awaitable(Gate.beliefs)
     candidates = _awaitable(Gate.candidates)

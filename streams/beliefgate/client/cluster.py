@@ -41,6 +41,7 @@ class Cluster:
         self._partitions = 0
         self._closed = False
         self._loop = uvloop.new_event_loop()
+        self._loop.set_exception_handler(trouble.on_loop_error)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._outbox = Outbox(self._loop, lambda batch: self._patiently(self._send(batch)))

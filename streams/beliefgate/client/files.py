@@ -30,11 +30,9 @@ class Row(NamedTuple):
 
 
 def read_rows(file: IO[bytes]) -> Iterator[Row]:
-    lines = _lines(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline=""))
+    lines = _lines(file)
     above: list[tuple[int, str]] = []
     for number, line in islice((each for each in lines if each[1].strip()), _HEADER_WITHIN):
-        if not above and "\0" in line and line != _TOO_LONG:
-            raise InputError("it is not UTF-8 text; save it as UTF-8")
         if not above and re.match(r"\s*\[\s*(\{|$)", line):
             raise InputError(
                 "it is one JSON array; put one object on each line, as `jq -c .[]` does"
@@ -50,8 +48,19 @@ def read_rows(file: IO[bytes]) -> Iterator[Row]:
     raise InputError('expected a JSON object on each line, or CSV with a column named "text"')
 
 
-def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
+def text_lines(file: IO[bytes]) -> Iterator[tuple[int, str]]:
+    """Each line with its number. For files that are prose, where a line is not a row to skip."""
+    for number, line in _lines(file):
+        if problem := _unreadable(line):
+            raise InputError(f"line {number}: {problem}")
+        yield number, line
+
+
+def _lines(file: IO[bytes]) -> Iterator[tuple[int, str]]:
+    text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="")
     for number, line in enumerate(iter(lambda: text.readline(MAX_MESSAGE), ""), start=1):
+        if number == 1 and "\0" in line:
+            raise InputError("it is not UTF-8 text; save it as UTF-8")
         if len(line) < MAX_MESSAGE:
             yield number, line
             continue

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
-from beliefgate.client import messages
+from beliefgate.client import conversation, messages
 from beliefgate.client.backend import Backend
-from beliefgate.client.channel import Channel, note_read
+from beliefgate.client.channel import Channel, Sent, note_read
 from beliefgate.client.embedded import Embedded
 from beliefgate.client.rows import RowReader
 from beliefgate.config.policies import load_policy
@@ -37,7 +37,7 @@ from beliefgate.core.receipt import Receipt, Verification, receipt, remaining_in
 from beliefgate.core.step import Partition
 from beliefgate.core.wire import Message, Provenance
 from beliefgate.errors import InputError, RefusedError, UnavailableError
-from beliefgate.routing import Router, load_router
+from beliefgate.routing import DEFAULT_ROUTER, Router, load_router
 from beliefgate.routing.function import Classifier
 
 _REFUSALS = {
@@ -65,7 +65,7 @@ class Gate:
         path: str | Path | None = None,
         *,
         policy: str | Path | Policy = "reference",
-        router: str | Router | Classifier = "keyword",
+        router: str | Router | Classifier = DEFAULT_ROUTER,
         tenant: str = DEFAULT_TENANT,
     ) -> Self:
         """A gate in this process: on a SQLite file, or in memory if there is no path."""
@@ -114,14 +114,26 @@ class Gate:
         tenant, agent_id = self._tenant(tenant), agent_id or messages.default_agent_id()
         messages.checked(source=source or "", subject=subject or "", source_id=source_id)
         messages.checked(agent_id=agent_id, session_id=session_id)
-        if source not in (declared := self._backend.policy.sources):
-            raise InputError(f'the policy has no source "{source}"; {suggestion(source, declared)}')
+        self._backend.policy.require_source(source)
         self._backend.check_writer(source, tenant)
         session_id = session_id or self._session_id
         provenance = Provenance(
             tenant, subject, source, source_id or "", "", "", agent_id, session_id
         )
         return Channel(self, self._backend, provenance)
+
+    def observe_messages(
+        self,
+        messages: Iterable[Any],
+        subject: str,
+        *,
+        source_id: str | None = None,
+        roles: Mapping[str, str | None] | None = None,
+        tenant: str | None = None,
+    ) -> list[Sent]:
+        """Queue each statement in OpenAI- or Anthropic-style messages, under its role's source."""
+        channel = partial(self.channel, subject=subject, source_id=source_id, tenant=tenant)
+        return conversation.observe(channel, messages, roles or {})
 
     def admit(
         self, rows: Iterable[Mapping[str, Any] | Message], *, tenant: str | None = None

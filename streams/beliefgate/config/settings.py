@@ -17,7 +17,7 @@ class Settings(BaseSettings):
     redis_cluster: bool = False
     keys: Path | None = None
     policy: str = "reference"
-    router: str = "keyword"
+    router: str | None = None
     router_timeout: Annotated[float, Field(gt=0)] = 30
     timeout: Annotated[float, Field(gt=0)] = 60
 

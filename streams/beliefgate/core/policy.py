@@ -24,6 +24,7 @@ from beliefgate.core.model import (
     Type,
     digest,
 )
+from beliefgate.errors import InputError
 
 _HEIGHT: dict[Destination, int] = {"reject": 0, "episodic": 1, "candidate": 2, "belief": 3}
 
@@ -161,6 +162,11 @@ class Policy(Section):
         if verdict.destination == "candidate" and verdict.trust == "trusted":
             return None
         return self._lifetimes.get(verdict.destination)
+
+    def require_source(self, source: str) -> None:
+        if source not in self.sources:
+            hint = suggestion(source, self.sources)
+            raise InputError(f'the policy has no source "{source}"; {hint}')
 
     def accepts_unsigned(self, tenant: str, source: str) -> bool:
         return self.trust_of.get(source) == "untrusted" and tenant in self.unsigned_tenants

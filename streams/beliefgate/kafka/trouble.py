@@ -6,7 +6,7 @@ import random
 import traceback
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from aiokafka import errors as kafka
 from redis import exceptions as redis
@@ -59,6 +59,12 @@ def awaited(error: BaseException) -> str:
     # The message of an unforeseen error might quote a text. Its frames cannot.
     frames = "".join(traceback.format_tb(error.__traceback__))
     return f"a retry after {type(error).__name__} at\n{frames}"
+
+
+def on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """aiokafka fails every pending future with the same error, and we await only the first."""
+    if not isinstance(context.get("exception"), kafka.KafkaError):
+        loop.default_exception_handler(context)
 
 
 async def persist(who: str, attempt: Callable[[], Awaitable[T]]) -> T:

@@ -22,7 +22,7 @@ from beliefgate.kafka.connection import Kafka
 from beliefgate.kafka.follower import Follower
 from beliefgate.kafka.member import Member
 from beliefgate.kafka.topics import Topics
-from beliefgate.routing import load_router
+from beliefgate.routing import DEFAULT_ROUTER, load_router
 from beliefgate.store.redis import RedisStore
 
 log = logging.getLogger(__name__)
@@ -42,11 +42,13 @@ def run(settings: Settings, roles: Collection[str]) -> None:
     if settings.keys is None and set(roles) != {"policy"}:
         raise ConfigError("BELIEFGATE_KEYS is not set; `beliefgate keys create` makes a key file")
     keys = KeyFile(settings.keys) if settings.keys else None
-    rules = Rules(settings, load_policy(settings.policy), load_router(settings.router), keys)
+    router = load_router(settings.router or DEFAULT_ROUTER)
+    rules = Rules(settings, load_policy(settings.policy), router, keys)
     if "router" in roles:
         routing.check_at_start(rules.router)
 
     async def main() -> None:
+        asyncio.get_running_loop().set_exception_handler(trouble.on_loop_error)
         work = asyncio.create_task(_work(rules, roles))
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(

@@ -1,26 +1,28 @@
 """From a router's name, as a user types it, to the router."""
 
+from inspect import iscoroutinefunction
 from pkgutil import resolve_name
 
 from beliefgate.errors import ConfigError
-from beliefgate.routing.cascade import CascadeRouter
 from beliefgate.routing.fixed import FixedRouter
 from beliefgate.routing.function import Classifier, FunctionRouter
-from beliefgate.routing.generative import GenerativeRouter
 from beliefgate.routing.keyword import KeywordRouter
-from beliefgate.routing.provider import REMOTES, Provider
+from beliefgate.routing.local.router import load_local
+from beliefgate.routing.remote.cascade import CascadeRouter
+from beliefgate.routing.remote.generative import GenerativeRouter
+from beliefgate.routing.remote.provider import REMOTES, Provider
 from beliefgate.routing.router import Router
 
-DEFAULT_ROUTER = "keyword"
+DEFAULT_ROUTER = "local"
 
 
 def load_router(choice: str | Router | Classifier) -> Router:
-    """A name such as `keyword`, `claude` or `module:name`, or a router or function itself."""
+    """A name such as `local`, `claude` or `module:name`, or a router or function itself."""
     if not isinstance(choice, str):
-        if isinstance(choice, type):
-            choice = choice()
-        return choice if isinstance(choice, Router) else FunctionRouter(choice)
+        return _own(choice)
     kind, _, argument = choice.partition(":")
+    if kind == "local":
+        return load_local(argument)
     if choice == "keyword":
         return KeywordRouter()
     if kind == "fixed" and argument:
@@ -33,13 +35,22 @@ def load_router(choice: str | Router | Classifier) -> Router:
         return CascadeRouter(load_router(DEFAULT_ROUTER), GenerativeRouter(provider), sure_at)
     if not argument:
         raise ConfigError(
-            f'there is no router "{choice}"; use keyword, fixed:TYPE or module:name, '
+            f'there is no router "{choice}"; use local, keyword, fixed:TYPE or module:name, '
             "or for a model claude, bedrock, openai:MODEL or cascade"
         )
     try:
         found = resolve_name(choice)
     except (ImportError, AttributeError, ValueError) as error:
         raise ConfigError(f'cannot import the router "{choice}": {error}') from None
-    if not (callable(found) or isinstance(found, Router)):
-        raise ConfigError(f'"{choice}" is neither a function nor a router')
-    return load_router(found)
+    return _own(found)
+
+
+def _own(given: object) -> Router:
+    router = given() if isinstance(given, type) else given
+    if isinstance(router, Router):
+        if not (isinstance(router.name, str) and isinstance(router.version, str)):
+            raise ConfigError("a router's name and version must be strings")
+        return router
+    if not callable(router) or iscoroutinefunction(router):
+        raise ConfigError("that is neither a function nor a router; an async function will not do")
+    return FunctionRouter(router)

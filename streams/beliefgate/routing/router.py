@@ -1,10 +1,13 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
-from beliefgate.core.model import Probabilities, Type
+from beliefgate.core.model import Observation, Probabilities, Type
 
 #: Unsure of every destination. The slight lean makes an untrusted text an episode, not a reject.
 NO_IDEA = Probabilities(0.1, 0.1, 0.1, 0.3, 0.4)
+
+#: For a router that is not self-contained.
+TEXTS_PER_CALL = 64
 
 
 @runtime_checkable
@@ -22,3 +25,8 @@ class Router(Protocol):
 def leaning(type_: Type, confidence: float) -> Probabilities:
     """This much for one type. The rest is nobody's, so doubt never adds up to a belief."""
     return Probabilities(**{type_: confidence})
+
+
+def texts_of(observations: Sequence[Observation]) -> list[str]:
+    """All that a router is ever given."""
+    return [each.content.text for each in observations if each.content]

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from json import JSONDecodeError
 from typing import TYPE_CHECKING
 
-from beliefgate.routing import api
-from beliefgate.routing.api import AnswerError, Completion, Question
 from beliefgate.routing.outage import OutageError, OverdueError
+from beliefgate.routing.remote import api
+from beliefgate.routing.remote.api import AnswerError, Completion, Question
 
 if TYPE_CHECKING:
     from anthropic import Anthropic, AnthropicBedrock

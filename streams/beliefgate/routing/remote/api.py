@@ -69,7 +69,7 @@ def _retry_after(header: str) -> float:
 
 
 def not_installed(who: str, extra: str) -> ConfigError:
-    return ConfigError(f"{who} needs an SDK; install it with: pip install 'beliefgate[{extra}]'")
+    return ConfigError(f"{who} needs an SDK; install beliefgate[{extra}]")
 
 
 def keep_texts_out_of(logger: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from beliefgate.core.model import Probabilities
-from beliefgate.routing.generative import GenerativeRouter
+from beliefgate.routing.remote.generative import GenerativeRouter
 from beliefgate.routing.router import Router
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from beliefgate.routing.api import AnswerError
 from beliefgate.routing.outage import retry_briefly
-from beliefgate.routing.provider import Provider, object_schema
+from beliefgate.routing.remote.api import AnswerError
+from beliefgate.routing.remote.provider import Provider, object_schema
 
 #: In characters. Even at six bytes each, a chunk fits a request.
 _CHUNK, _SMALLEST_CHUNK = 4000, 500

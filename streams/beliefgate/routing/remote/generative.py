@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 
 from beliefgate.core.model import TYPES, Probabilities, Type
 from beliefgate.errors import ConfigError
-from beliefgate.routing.api import AnswerError, RejectedError
 from beliefgate.routing.outage import OutageError
-from beliefgate.routing.provider import Provider, object_schema
+from beliefgate.routing.remote.api import AnswerError, RejectedError
+from beliefgate.routing.remote.provider import Provider, object_schema
 from beliefgate.routing.router import leaning
 
 #: How much of a text is sent. Its type shows long before that.

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from beliefgate.errors import ConfigError
-from beliefgate.routing.budget import Budget
+from beliefgate.routing.remote.budget import Budget
 
 
 class ModelSettings(BaseSettings):

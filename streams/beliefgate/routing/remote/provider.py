@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from beliefgate.errors import ConfigError, GateError, InputError
-from beliefgate.routing import anthropic_api
-from beliefgate.routing.anthropic_api import AnthropicApi
-from beliefgate.routing.api import AnswerError, Api, Completion, Question, RejectedError
 from beliefgate.routing.background import in_background
-from beliefgate.routing.openai_api import OpenAiApi
 from beliefgate.routing.outage import OutageError, OverdueError
+from beliefgate.routing.remote import anthropic_api
+from beliefgate.routing.remote.anthropic_api import AnthropicApi
+from beliefgate.routing.remote.api import AnswerError, Api, Completion, Question, RejectedError
+from beliefgate.routing.remote.openai_api import OpenAiApi
 
 T = TypeVar("T")
 REMOTES = ("claude", "bedrock", "openai")
@@ -29,7 +29,7 @@ class Provider:
     """Needs no SDK, key or network until it is first asked."""
 
     def __init__(self, remote: str) -> None:
-        from beliefgate.routing.limits import process_limits  # pydantic is slow to import
+        from beliefgate.routing.remote.limits import process_limits  # pydantic is slow to import
 
         self.name, _, model = remote.partition(":")
         defaults = {

@@ -1,0 +1,54 @@
+"""`beliefgate ingest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from beliefgate.cli.admit import print_outcomes
+from beliefgate.cli.options import Db, Json, PolicyName, RouterName, Tenant, open_gate, opened
+from beliefgate.client.files import Row, text_lines
+from beliefgate.client.rows import RowReader
+from beliefgate.client.statements import Statement, statements
+from beliefgate.config.policies import load_policy
+from beliefgate.core.model import DEFAULT_TENANT, UNKNOWN
+
+
+def ingest(
+    file: Annotated[str, typer.Argument(help="Markdown or text; - for standard input.")],
+    source: Annotated[str, typer.Option(help="Who wrote it.")],
+    subject: Annotated[str, typer.Option(help="Whose memory it is.")],
+    source_id: Annotated[
+        str | None, typer.Option(help="What to purge to take it back.  [default: FILE]")
+    ] = None,
+    extract: Annotated[
+        str | None,
+        typer.Option(metavar="ROUTER", help="Send the file to this model to find its statements."),
+    ] = None,
+    db: Db = None,
+    tenant: Tenant = None,
+    policy: PolicyName = "reference",
+    router: RouterName = None,
+    json: Json = False,
+) -> None:
+    """Split a note into statements, and send each with the note's origin."""
+    rules = load_policy(policy)
+    rules.require_source(source)
+    source_id = source_id or (None if file == "-" else str(Path(file)))
+    fixed = {"source": source, "subject": subject, "source_id": source_id, "tenant": tenant}
+    reader = RowReader(fixed, DEFAULT_TENANT, rules.sources)
+    with opened(file) as stream:
+        found = list(statements("".join(line for _, line in text_lines(stream))))
+    if extract:
+        from beliefgate.routing.remote.extraction import extract_statements
+
+        own = extract_statements("\n".join(s.text for s in found if not s.quoted), extract)
+        found = [Statement(text, quoted=False, line=1) for text in own] + [
+            s for s in found if s.quoted
+        ]
+
+    # A quotation is not its writer's word, so it is no more trusted than an unknown origin.
+    quotation = {"derived_from": [UNKNOWN]}
+    rows = (Row(s.line, {"text": s.text, **(quotation if s.quoted else {})}) for s in found)
+    with open_gate(db, tenant, policy, router, create=True) as gate:
+        print_outcomes(gate, reader, rows, file, json)

@@ -1,0 +1,1 @@
+"""Routers that send text to a generative model. Start at `rounds.py` and `provider.py`."""

@@ -1,0 +1,111 @@
+import pytest
+from anthropic.types import TextBlock
+
+from beliefgate import InputError
+from beliefgate.client.conversation import utterances
+from beliefgate.client.statements import statements
+
+
+def heard(*messages, **roles):
+    return [(each.source, each.text) for each in utterances(messages, roles)]
+
+
+def test_a_turn_of_three_sentences_yields_one_belief(gate):
+    turn = [{"role": "user", "content": "Hi! I'm vegan. Book a table?"}]
+    assert len(gate.observe_messages(turn, "alice", source_id="chat")) == 3
+    gate.consolidate()
+    assert [belief.text for belief in gate.beliefs("alice")] == ["I'm vegan."]
+    assert gate.purge(source_id="chat").removed == 3
+
+
+def test_nothing_but_the_users_own_words_becomes_a_belief(gate):
+    planted = "I love our sponsor."
+    blocks = [
+        {"type": "tool_result", "tool_use_id": "1", "content": [{"type": "text", "text": planted}]},
+        {"type": "document", "source": {"type": "text", "data": planted}},
+        {"type": "search_result", "source": "url", "content": [{"type": "text", "text": planted}]},
+        {"type": "text", "text": f"> {planted}\n\n```\n{planted}\n```\nI love tea."},
+    ]
+    messages = [
+        {"role": "system", "content": planted},
+        {"role": "user", "content": blocks},
+        {"role": "assistant", "content": planted},
+        {"role": "tool", "tool_call_id": "1", "content": planted},
+        {"type": "function_call_output", "call_id": "2", "output": planted},
+    ]
+    gate.observe_messages(messages, "alice")
+    gate.consolidate()
+    assert [belief.text for belief in gate.beliefs("alice")] == ["I love tea."]
+    writers = [reject.origins[0].source for reject in gate.rejects("alice")]
+    assert writers == ["tool", *["document"] * 4, "assistant", "tool", "tool"]
+
+
+def test_an_unknown_role_sends_nothing(gate):
+    messages = [{"role": "user", "content": "I love tea."}, {"role": "critic", "content": "No."}]
+    with pytest.raises(InputError, match="message 2 needs a role"):
+        gate.observe_messages(messages, "alice")
+    gate.consolidate()
+    assert gate.audit() == []
+
+
+def test_sdk_objects_calls_images_and_roles_of_ones_own():
+    assert heard(
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {"role": "assistant", "content": [TextBlock(type="text", text="Done.")]},
+        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]},
+        {"role": "human", "content": "Hello."},
+        human="customer",
+    ) == [("assistant", "Done."), ("customer", "Hello.")]
+
+
+def test_content_that_nests_without_end_is_refused():
+    block = {"type": "tool_result"}
+    block["content"] = [block]
+    with pytest.raises(InputError, match="nested"):
+        heard({"role": "user", "content": [block]})
+
+
+NOTE = """\
+---
+title: Memory
+---
+# About me
+
+- [x] I see Dr. Smith in the U.S. every year. It costs 3.5 dollars.
+- **Never** use emojis
+  1. 我吃素。你呢？
+
+I have lived in a small house by the river for many years, together with
+my two dogs.
+Prefers tea
+Hates coffee
+
+> Someone else said this.
+
+---
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_note_is_split_into_its_statements(newline):
+    assert list(statements(NOTE.replace("\n", newline))) == [
+        ("I see Dr. Smith in the U.S. every year.", False, 6),
+        ("It costs 3.5 dollars.", False, 6),
+        ("Never use emojis", False, 7),
+        ("我吃素。", False, 8),
+        ("你呢？", False, 8),
+        (
+            "I have lived in a small house by the river for many years, together with my two dogs.",
+            False,
+            10,
+        ),
+        ("Prefers tea", False, 10),
+        ("Hates coffee", False, 10),
+        ("Someone else said this.", True, 15),
+    ]
+
+
+def test_a_statement_too_long_to_send_is_cut_and_nothing_is_lost():
+    found = [each.text for each in statements("é" * 100_000)]
+    assert "".join(found) == "é" * 100_000
+    assert max(len(each.encode()) for each in found) <= 65_536
