@@ -14,6 +14,11 @@ def test_classify_routes_one_text_a_line():
     assert all(0.5 < row["confidence"] <= 1 for row in rows)
 
 
+def test_a_terminal_that_cannot_show_a_letter_gets_its_escape():
+    done = beliefgate("classify", stdin="I love café.", env={"PYTHONIOENCODING": "ascii"})
+    assert "caf\\xe9" in done.stdout
+
+
 def test_eval_reports_confusion_and_calibration():
     labels = "Text;Type\na;event\nb;Event\nc;General Rule\nd;external_fact\n"
     (result,) = json_lines("router", "eval", "-", "--router", "fixed:event", stdin=labels)

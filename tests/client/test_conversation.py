@@ -86,9 +86,9 @@ Hates coffee
 """
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_note_is_split_into_its_statements(newline):
-    assert list(statements(NOTE.replace("\n", newline))) == [
+@pytest.mark.parametrize("saved", [("", ""), ("\n", "\r\n"), (" ", "\xa0")])
+def test_a_note_is_split_into_its_statements(saved):
+    assert list(statements(NOTE.replace(*saved))) == [
         ("I see Dr. Smith in the U.S. every year.", False, 6),
         ("It costs 3.5 dollars.", False, 6),
         ("Never use emojis", False, 7),

@@ -1,5 +1,6 @@
 """The command line. Each command imports its heavy dependencies itself."""
 
+import io
 import os
 import sys
 
@@ -38,6 +39,8 @@ app.add_typer(keys.app, name="keys")
 
 def main() -> None:
     """Exit with 0; 1 if the answer is no; 2 for a mistake; 3 if a service is unavailable."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.path.append("")  # so that --router finds a module in this folder
     try:
         try:

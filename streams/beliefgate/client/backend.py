@@ -14,7 +14,7 @@ class Backend(Protocol):
     """Every method may be called from any thread."""
 
     policy: Policy
-    #: How long to wait for workers, in seconds.
+    #: How long to wait for workers, in seconds; 0 where there are none.
     timeout: float
 
     def partitions(self) -> int: ...

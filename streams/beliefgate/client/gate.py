@@ -2,8 +2,7 @@
 
 import atexit
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -12,42 +11,28 @@ from uuid import uuid4
 from beliefgate.client import conversation, messages
 from beliefgate.client.backend import Backend
 from beliefgate.client.channel import Channel, Sent, note_read
+from beliefgate.client.commands import REFUSALS, Commands, selector_of
 from beliefgate.client.embedded import Embedded
 from beliefgate.client.rows import RowReader
 from beliefgate.config.policies import load_policy
 from beliefgate.core import queries
 from beliefgate.core.audit import AuditEntry, Decision, Ruling
-from beliefgate.core.entries import Reply
 from beliefgate.core.model import (
     DEFAULT_TENANT,
     OPERATOR,
     TOPIC_OF,
-    Command,
     Destination,
-    Origin,
     Record,
-    Request,
-    Selector,
     slot_of,
     slot_of_record,
 )
 from beliefgate.core.policy import Policy, suggestion
 from beliefgate.core.queries import Explanation, Preview
-from beliefgate.core.receipt import Receipt, Verification, receipt, remaining_in_store
-from beliefgate.core.step import Partition
+from beliefgate.core.receipt import Receipt, Verification
 from beliefgate.core.wire import Message, Provenance
-from beliefgate.errors import InputError, RefusedError, UnavailableError
+from beliefgate.errors import InputError
 from beliefgate.routing import DEFAULT_ROUTER, Router, load_router
 from beliefgate.routing.function import Classifier
-
-_REFUSALS = {
-    "missing_record": "this tenant has no record with that id",
-    "not_confirmable": "an episode, or a reject that was never a sound message, is not a claim",
-    "not_allowed": "only an operator may purge or reinstate, and only a trusted source confirm",
-    "bad_signature": "the workers do not hold the key that signed it",
-    "wrong_key": "the key is not for this source and tenant",
-    "revoked": "its source_id has been purged",
-}
 
 
 class Gate:
@@ -57,6 +42,7 @@ class Gate:
         self._backend = backend
         self._default_tenant = tenant
         self._session_id = str(uuid4())
+        self._commands = Commands(backend, self._session_id)
         atexit.register(self.close)
 
     @classmethod
@@ -209,7 +195,7 @@ class Gate:
         home = slot_of_record(id_) % self._backend.partitions()
         explanation = self._backend.ask(home, partial(queries.explain, tenant, id_))
         if explanation is None:
-            raise InputError(_REFUSALS["missing_record"])
+            raise InputError(REFUSALS["missing_record"])
         note_read(explanation)
         return explanation
 
@@ -240,8 +226,7 @@ class Gate:
         """
         id_, tenant = self._identify(record, tenant)
         messages.checked(source=source, source_id=source_id)
-        ruling = self._rule(Request("confirm", record_id=id_), tenant, any, source, source_id)
-        return _accepted(ruling)
+        return self._commands.confirm(tenant, id_, source, source_id)
 
     def purge(
         self,
@@ -257,9 +242,8 @@ class Gate:
 
         If time runs out the receipt is not `complete`, and the purge goes on by itself.
         """
-        selector, tenant = _selector(source_id, source, agent_id, subject), self._tenant(tenant)
-        id_ = self._send(Request("purge", selector), tenant, OPERATOR, None)
-        return self.receipt(id_, tenant=tenant, timeout=self._timeout(timeout))
+        selector = selector_of(source_id, source, agent_id, subject)
+        return self._commands.purge(self._tenant(tenant), selector, self._timeout(timeout))
 
     def preview_purge(
         self,
@@ -271,45 +255,19 @@ class Gate:
         tenant: str | None = None,
     ) -> Preview:
         """What `purge` would remove, change and bring back. Nothing is written."""
-        request = Request("purge", _selector(source_id, source, agent_id, subject))
-        id_, now = messages.new_id(), datetime.now(UTC)
-        command = Command(id_, self._tenant(tenant), Origin(OPERATOR), now, now, None, request)
-        whole, count = Preview([], [], [], 0), self._backend.partitions()
-        for number in range(count):
-            part = self._backend.ask(
-                number,
-                partial(queries.preview, Partition(number, count), command, self._backend.policy),
-            )
-            whole.removed += part.removed
-            whole.changed += part.changed
-            whole.returned += part.returned
-            whole.evidence += part.evidence
-        note_read(
-            *whole.removed,
-            *whole.returned,
-            *(r for e in whole.changed for r in (e.before, e.after)),
-        )
-        return whole
+        selector = selector_of(source_id, source, agent_id, subject)
+        preview = self._commands.preview(self._tenant(tenant), selector)
+        changed = (record for each in preview.changed for record in (each.before, each.after))
+        note_read(*preview.removed, *preview.returned, *changed)
+        return preview
 
     def receipt(self, id: str, *, tenant: str | None = None, timeout: float = 0) -> Receipt:
         """A purge's receipt as it stands now, or once complete if that is within `timeout`."""
-        tenant = self._tenant(tenant)
-        return receipt(id, tenant, self._purge_replies(id, tenant, timeout))
+        return self._commands.receipt(self._tenant(tenant), id, timeout)
 
     def verify_purge(self, id: str, *, tenant: str | None = None) -> Verification:
         """Read the store and the topics, and count what that purge has yet to erase."""
-        tenant = self._tenant(tenant)
-        replies = self._purge_replies(id, tenant, timeout=0)
-        summary = receipt(id, tenant, replies)
-        if not summary.complete:
-            return Verification(summary, {}, clean=False)
-        reported = list(filter(None, replies))
-        in_store = (
-            self._backend.ask(number, partial(remaining_in_store, reply))
-            for number, reply in enumerate(reported)
-        )
-        remaining = {"store": sum(in_store)} | self._backend.remaining(reported)
-        return Verification(summary, remaining, clean=not any(remaining.values()))
+        return self._commands.verify(self._tenant(tenant), id)
 
     def reinstate(
         self,
@@ -321,52 +279,8 @@ class Gate:
         tenant: str | None = None,
     ) -> bool:
         """Hear a purged `source_id` again from now on. False if it was not revoked."""
-        request = Request("reinstate", _selector(source_id or "", source, agent_id, subject))
-        ruling = self._rule(request, self._tenant(tenant), all, OPERATOR, None)
-        return ruling.reason != "not_revoked" and _accepted(ruling).accepted
-
-    def _purge_replies(self, id_: str, tenant: str, timeout: float) -> list[Reply | None]:
-        def finished(replies: list[Reply | None]) -> bool:
-            refused = any(reply and not reply.ruling.accepted for reply in replies)
-            return refused or all(reply and reply.report for reply in replies)
-
-        messages.checked(id=id_)
-        replies = self._backend.replies(tenant, id_, finished, timeout)
-        rulings = [_accepted(reply.ruling) for reply in replies if reply]
-        # On a cluster, a purge that nobody has heard of may be one that no worker has reached.
-        unheard = not rulings and isinstance(self._backend, Embedded)
-        if unheard or any(ruling.action != "purge" for ruling in rulings):
-            raise InputError("this tenant has no purge with that id")
-        return replies
-
-    def _rule(
-        self,
-        request: Request,
-        tenant: str,
-        quorum: Callable[[list[Reply | None]], bool],
-        source: str,
-        source_id: str | None,
-    ) -> Ruling:
-        """Send a command and wait for a `quorum` of partitions, or for a refusal."""
-
-        def answered(replies: list[Reply | None]) -> bool:
-            return quorum(replies) or any(r and r.ruling.action is None for r in replies)
-
-        id_ = self._send(request, tenant, source, source_id)
-        replies = self._backend.replies(tenant, id_, answered, self._backend.timeout)
-        if not answered(replies):
-            raise UnavailableError(
-                f"no worker has answered; the {request.action} takes effect when one does"
-            )
-        return next(reply.ruling for reply in replies if reply)
-
-    def _send(self, request: Request, tenant: str, source: str, source_id: str | None) -> str:
-        id_, agent_id = messages.new_id(), messages.default_agent_id()
-        provenance = Provenance(
-            tenant, "", source, source_id or id_, id_, messages.now(), agent_id, self._session_id
-        )
-        self._backend.command(messages.message(provenance, request))
-        return id_
+        selector = selector_of(source_id or "", source, agent_id, subject)
+        return self._commands.reinstate(self._tenant(tenant), selector)
 
     def _identify(self, record: Record | str, tenant: str | None) -> tuple[str, str]:
         if isinstance(record, Record):
@@ -381,20 +295,3 @@ class Gate:
 
     def _timeout(self, timeout: float | None) -> float:
         return self._backend.timeout if timeout is None else timeout
-
-
-def _selector(
-    source_id: str | None, source: str | None, agent_id: str | None, subject: str | None
-) -> Selector:
-    messages.checked(source_id=source_id, source=source, agent_id=agent_id, subject=subject)
-    selector = Selector(source_id, source, agent_id, subject)
-    if selector == Selector():
-        raise InputError("name at least one of source_id, source, agent_id and subject")
-    return selector
-
-
-def _accepted(ruling: Ruling) -> Ruling:
-    if ruling.accepted:
-        return ruling
-    why = f": {_REFUSALS[ruling.reason]}" if ruling.reason in _REFUSALS else ""
-    raise RefusedError(f"refused ({ruling.reason}){why}", ruling.reason)

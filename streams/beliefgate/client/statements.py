@@ -39,7 +39,7 @@ def _markdown() -> "MarkdownIt":
 def statements(text: str) -> Iterator[Statement]:
     """The sentences of the text's paragraphs and list items. Headings are left out."""
     depth, in_heading = 0, False
-    body = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), text)
+    body = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), text).replace("\xa0", " ")
     for token in _markdown().parse(body):
         number = token.map[0] + 1 if token.map else 0
         if token.tag == "blockquote":
