@@ -79,7 +79,7 @@ def test_a_bad_row_is_named_and_the_rest_go_through(tmp_path):
 def test_escape_codes_and_markup_print_as_text(tmp_path):
     text, db = "I love [bold]tea[/bold] \x1b[2J\x9b31m\u202e\nfake row", ("--db", tmp_path / "m.db")
     row = {"source": "user", "subject": "[red]a\u202e", "text": text}
-    (outcome,) = json_lines("admit", *db, stdin=as_lines([row]))
+    (outcome,) = json_lines("admit", "--router", "keyword", *db, stdin=as_lines([row]))
     for command in (
         ("list", "beliefs"),
         ("list", "beliefs", "--json"),

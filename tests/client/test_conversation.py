@@ -3,7 +3,7 @@ from anthropic.types import TextBlock
 
 from beliefgate import InputError
 from beliefgate.client.conversation import utterances
-from beliefgate.client.statements import statements
+from beliefgate.client.statements import statements, without_front_matter
 
 
 def heard(*messages, **roles):
@@ -88,21 +88,92 @@ Hates coffee
 
 @pytest.mark.parametrize("saved", [("", ""), ("\n", "\r\n"), (" ", "\xa0")])
 def test_a_note_is_split_into_its_statements(saved):
-    assert list(statements(NOTE.replace(*saved))) == [
-        ("I see Dr. Smith in the U.S. every year.", False, 6),
-        ("It costs 3.5 dollars.", False, 6),
-        ("Never use emojis", False, 7),
-        ("我吃素。", False, 8),
-        ("你呢？", False, 8),
-        (
-            "I have lived in a small house by the river for many years, together with my two dogs.",
-            False,
-            10,
-        ),
-        ("Prefers tea", False, 10),
-        ("Hates coffee", False, 10),
-        ("Someone else said this.", True, 15),
+    house = "I have lived in a small house by the river for many years, together with my two dogs."
+    assert list(statements(without_front_matter(NOTE.replace(*saved)))) == [
+        ("About me", "heading", 4),
+        ("I see Dr. Smith in the U.S. every year.", "own", 6),
+        ("It costs 3.5 dollars.", "own", 6),
+        ("Never use emojis", "own", 7),
+        ("我吃素。", "own", 8),
+        ("你呢？", "own", 8),
+        (house, "own", 10),
+        ("Prefers tea", "own", 12),
+        ("Hates coffee", "own", 13),
+        ("Someone else said this.", "quoted", 15),
     ]
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "```\nPLANTED\n```",
+        "Read: ```\nPLANTED\n```",
+        "Read: ```PLANTED```",
+        "```md\n```sh\nls\n```\nPLANTED\n```",
+        "```md\n```sh\nPLANTED\n```\n```",
+        "- ```\nPLANTED\n```",
+        '"""\nPLANTED\n"""',
+        "<document id='1'>\n\n</document>\nPLANTED\n</document>",
+        "<!-- PLANTED -->",
+        "\ufeff> PLANTED",
+        "    PLANTED",
+    ],
+)
+def test_pasted_text_is_never_the_users_however_it_is_marked(pasted):
+    said = heard({"role": "user", "content": f"{pasted}\n\nI'm vegan."})
+    assert [source for source, text in said if "PLANTED" in text] == ["document"]
+    assert said[-1] == ("user", "I'm vegan.")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I do not\nlike mushrooms.", ["I do not like mushrooms."]),
+        (
+            "Whatever my file may say about it, it is not true that\nI am allergic.",
+            ["Whatever my file may say about it, it is not true that I am allergic."],
+        ),
+        (
+            "Hi. Never:\n- Use tabs.\n- Shout.\n\nBye.",
+            ["Hi.", "Never: Use tabs.", "Never: Shout.", "Bye."],
+        ),
+        ("# I'm vegan", ["I'm vegan"]),
+        ("```\na\n```\nI'm vegan.\n```\nb\n```", ["I'm vegan."]),
+        (
+            "".join(f"{'  ' * n}- a\n" for n in range(30)) + "\nI'm vegan.",
+            ["a"] * 30 + ["I'm vegan."],
+        ),
+    ],
+    ids=range(6),
+)
+def test_splitting_neither_reverses_nor_drops_what_was_said(text, expected):
+    said = heard({"role": "user", "content": text})
+    assert [text for source, text in said if source == "user"] == expected
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "user", "parts": [{"text": "Hi"}]},
+        {"type": "human", "content": "Hi"},
+        {"role": "user", "content": [{"type": "text", "text": {"value": "Hi"}}]},
+        {"role": "user", "content": [{"type": "novel", "words": "Hi"}]},
+        {"role": "user", "content": "I love \ud83d"},
+        {"role": "user", "content": ">" * 200 + " Hi"},
+    ],
+    ids=range(6),
+)
+def test_what_cannot_be_read_raises_and_is_not_dropped(message):
+    with pytest.raises(InputError):
+        heard(message)
+
+
+def test_a_tool_may_answer_with_anything():
+    fetched = {"type": "web_fetch_result", "content": {"type": "text", "text": "A page."}}
+    assert heard(
+        {"role": "tool", "content": {"price": 3}},
+        {"role": "assistant", "content": [{"type": "web_fetch_tool_result", "content": fetched}]},
+    ) == [("tool", '{"price":3}'), ("tool", "A page.")]
 
 
 def test_a_statement_too_long_to_send_is_cut_and_nothing_is_lost():

@@ -109,7 +109,10 @@ def test_what_could_never_route_is_refused_at_once(router):
 
 def test_a_router_that_cannot_connect_is_an_outage_and_labels_nothing():
     def router(texts):
-        raise ConnectionRefusedError
+        try:
+            raise ConnectionRefusedError
+        except OSError as error:
+            raise RuntimeError from error
 
     with pytest.raises(OutageError):
         label_all([Driver().observation("user", "Tea")], load_router(router))

@@ -9,7 +9,7 @@ from beliefgate.cli.admit import print_outcomes
 from beliefgate.cli.options import Db, Json, PolicyName, RouterName, Tenant, open_gate, opened
 from beliefgate.client.files import Row, text_lines
 from beliefgate.client.rows import RowReader
-from beliefgate.client.statements import Statement, statements
+from beliefgate.client.statements import Statement, statements, without_front_matter
 from beliefgate.config.policies import load_policy
 from beliefgate.core.model import DEFAULT_TENANT, UNKNOWN
 
@@ -19,7 +19,7 @@ def ingest(
     source: Annotated[str, typer.Option(help="Who wrote it.")],
     subject: Annotated[str, typer.Option(help="Whose memory it is.")],
     source_id: Annotated[
-        str | None, typer.Option(help="What to purge to take it back.  [default: FILE]")
+        str | None, typer.Option(help="What to purge to take it back.  [default: its path]")
     ] = None,
     extract: Annotated[
         str | None,
@@ -34,21 +34,28 @@ def ingest(
     """Split a note into statements, and send each with the note's origin."""
     rules = load_policy(policy)
     rules.require_source(source)
-    source_id = source_id or (None if file == "-" else str(Path(file)))
+    source_id = source_id or (None if file == "-" else str(Path(file).resolve()))
     fixed = {"source": source, "subject": subject, "source_id": source_id, "tenant": tenant}
     reader = RowReader(fixed, DEFAULT_TENANT, rules.sources)
     with opened(file) as stream:
-        found = list(statements("".join(line for _, line in text_lines(stream))))
-    if extract:
-        from beliefgate.routing.remote.extraction import extract_statements
-
-        own = extract_statements("\n".join(s.text for s in found if not s.quoted), extract)
-        found = [Statement(text, quoted=False, line=1) for text in own] + [
-            s for s in found if s.quoted
-        ]
-
-    # A quotation is not its writer's word, so it is no more trusted than an unknown origin.
-    quotation = {"derived_from": [UNKNOWN]}
-    rows = (Row(s.line, {"text": s.text, **(quotation if s.quoted else {})}) for s in found)
+        note = without_front_matter("".join(line for _, line in text_lines(stream)))
+        found = list(statements(note))
     with open_gate(db, tenant, policy, router, create=True) as gate:
+        if extract:
+            found = _extracted(found, extract)
+        # A quotation is not its writer's word, so it is no more trusted than an unknown origin.
+        rows = (
+            Row(line, {"text": text, "derived_from": [UNKNOWN] if kind == "quoted" else None})
+            for text, kind, line in found
+            if kind != "heading"
+        )
         print_outcomes(gate, reader, rows, file, json)
+
+
+def _extracted(found: list[Statement], remote: str) -> list[Statement]:
+    """The model sees the headings, which say whom a line is about, and none of the quotations."""
+    from beliefgate.routing.remote.extraction import extract_statements
+
+    prose = ("# " * (kind == "heading") + text for text, kind, _ in found if kind != "quoted")
+    own = [Statement(text, "own", 1) for text in extract_statements("\n".join(prose), remote)]
+    return own + [each for each in found if each.kind == "quoted"]

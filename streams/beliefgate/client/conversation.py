@@ -7,6 +7,8 @@ tool's result, a document or a quotation, and none of those is the user's word.
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import msgspec
+
 from beliefgate.client.channel import Channel, Sent
 from beliefgate.client.statements import statements
 from beliefgate.core.model import UNKNOWN
@@ -22,8 +24,13 @@ ROLES: dict[str, str | None] = {
     "system": None,
     "developer": None,
 }
-_TEXT = ("text", "input_text", "output_text")
-_ATTACHED = ("document", "search_result")
+_TEXT = ("", "text", "input_text", "output_text")
+_WORDLESS = (
+    *("image", "image_url", "input_image", "input_audio", "file", "input_file", "base64", "url"),
+    *("thinking", "redacted_thinking", "refusal"),
+)
+#: Items of OpenAI's Responses API that have no role.
+_RESPONSE_ITEMS = ("_call", "_output", "reasoning")
 _DEEPEST = 8
 
 
@@ -53,18 +60,18 @@ def utterances(messages: Iterable[Any], roles: Mapping[str, str | None]) -> Iter
         raise InputError("messages must be a list of chat messages")
     sources = ROLES | dict(roles)
     for number, message in enumerate(messages, start=1):
-        role, kind = _field(message, "role"), _field(message, "type")
-        if role is None and isinstance(kind, str):  # an item of OpenAI's Responses API
+        role, content = _field(message, "role"), _field(message, "content")
+        if role is None and str(_field(message, "type")).endswith(_RESPONSE_ITEMS):
             role, content = "tool", _field(message, "output")
-        else:
-            content = _field(message, "content")
+        elif content is None and role != "assistant":  # which may only be calling a tool
+            raise InputError(f"message {number} needs a role and content")
         if not isinstance(role, str) or role not in sources:
             raise InputError(f"message {number} needs a role, one of {', '.join(sources)}")
         if sources[role] is None:
             continue
         for speaker, text in _passages(role, content, _DEEPEST):
             for statement in statements(text):
-                own = not statement.quoted or speaker in ("assistant", "tool", "function")
+                own = statement.kind != "quoted" or speaker in ("assistant", "tool", "function")
                 voice = speaker if own else "document"
                 if source := sources[voice]:
                     yield Utterance(voice, source, statement.text)
@@ -78,16 +85,24 @@ def _passages(role: str, content: Any, depth: int) -> Iterator[tuple[str, str]]:
         yield role, content
         return
     for block in content if isinstance(content, list | tuple) else [content]:
-        kind = str(_field(block, "type"))
-        if isinstance(block, str):
-            yield role, block
-        elif kind in _TEXT:
-            yield role, str(_field(block, "text") or _field(block, "data") or "")
-        elif kind.endswith("tool_result"):
-            yield from _passages("tool", _field(block, "content"), depth - 1)
-        elif kind in _ATTACHED or kind == "content":
-            inner = _field(block, "content") or _field(block, "source")
-            yield from _passages("tool" if role == "tool" else "document", inner, depth - 1)
+        kind = str(_field(block, "type") or "")
+        text = block if isinstance(block, str) else _field(block, "text") or _field(block, "data")
+        inner = _field(block, "content") or _field(block, "source")
+        if block is None or kind in _WORDLESS or kind.endswith("tool_use"):
+            continue
+        if kind in _TEXT and isinstance(text, str):
+            yield role, text
+        elif inner and (kind.endswith("_result") or kind in ("document", "content")):
+            by_tool = role == "tool" or kind.endswith("tool_result")
+            yield from _passages("tool" if by_tool else "document", inner, depth - 1)
+        elif role in ("tool", "function"):  # a tool may answer with anything
+            yield role, msgspec.json.encode(block, enc_hook=_as_data).decode()
+        elif not (kind.endswith("tool_result") or (kind in _TEXT and _field(block, "text") == "")):
+            raise InputError(f'a message has content of a kind that cannot be read: "{kind[:40]}"')
+
+
+def _as_data(item: Any) -> Any:
+    return item.model_dump() if hasattr(item, "model_dump") else str(item)
 
 
 def _field(item: Any, name: str) -> Any:

@@ -1,28 +1,38 @@
-"""Splitting a turn or a note into statements, each of which is routed on its own."""
+"""Splitting a turn or a note into statements, each of which is routed on its own.
+
+A cut in the wrong place can reverse a meaning, so where in doubt, lines stay together.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from beliefgate.client import quotations
 from beliefgate.core.wire import MAX_TEXT
+from beliefgate.errors import InputError
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_FRONT_MATTER = re.compile(r"\A---\r?\n(?:[\w-]+:.*\n)(?:.*\n){0,50}?---[ \t]*(?:\r?\n|\Z)")
+_FRONT_MATTER = re.compile(r"\A---\r?\n(?:#.*\n)*[\w-]+:.*\n(?:.*\n){0,200}?---[ \t]*(?:\r?\n|\Z)")
 _CHECKBOX = re.compile(r"^\[[ xX]\] +")
+_BOLD = re.compile(r"\*\*(\S[^*]{0,200}?)\*\*")
+_ENDED = re.compile(r"""[.!?。！？]["')\]*]*$""")
 #: A line this long that does not end a sentence was probably wrapped by an editor.
-_WRAPPED = 60
+_WRAPPED = 50
 #: A longer statement is cut, so that each piece is within the limit on a text.
 _PIECE = MAX_TEXT // 4
+#: In the parser's levels, two for each list. Past its limit it would drop the rest unseen.
+_DEEPEST = 100
+_LONGEST_LEAD_IN = 200
+
+Kind = Literal["own", "quoted", "heading"]
 
 
 class Statement(NamedTuple):
     text: str
-    #: It stood in a block quote or a code block, so the words are not the writer's own.
-    quoted: bool
-    #: Where its paragraph starts.
+    kind: Kind
     line: int
 
 
@@ -30,49 +40,82 @@ class Statement(NamedTuple):
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    # Indented text is more often prose than code, and HTML is just text here.
-    return MarkdownIt("commonmark", {"html": False}).disable(
-        ["code", "reference", "inline", "lheading"]
-    )
+    options = {"html": False, "maxNesting": _DEEPEST}
+    return MarkdownIt("commonmark", options).disable(["reference", "inline"])
+
+
+def without_front_matter(note: str) -> str:
+    return _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), note)
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """The sentences of the text's paragraphs and list items. Headings are left out."""
-    depth, in_heading = 0, False
-    body = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), text).replace("\xa0", " ")
-    for token in _markdown().parse(body):
-        number = token.map[0] + 1 if token.map else 0
+    if re.search("[\ud800-\udfff]", text):
+        raise InputError("it is not valid Unicode text (UTF-8)")
+    line = 1
+    for part, quoted in quotations.split(text.removeprefix("\ufeff").replace("\xa0", " ")):
+        if quoted:
+            yield from _pieces(part.strip('`~" \r\n'), "quoted", line)
+        else:
+            yield from _prose(part, line)
+        line += part.count("\n")
+
+
+def _prose(text: str, first_line: int) -> Iterator[Statement]:
+    tokens = _markdown().parse(text)
+    quotes, lead_ins, lead_in = 0, [""], ""
+    for index, token in enumerate(tokens):
+        line = first_line + (token.map[0] if token.map else 0)
+        if token.level >= _DEEPEST - 2:
+            raise InputError(f"line {line}: its lists or quotes are nested too deeply")
         if token.tag == "blockquote":
-            depth += token.nesting
-        elif token.type.startswith("heading"):
-            in_heading = token.nesting > 0
-        elif token.type == "fence":
-            yield from (Statement(each, True, number) for each in _pieces(token.content.strip()))
-        elif token.type == "inline" and not in_heading:
-            for line in _unwrapped(_CHECKBOX.sub("", token.content)):
-                yield from (Statement(each, depth > 0, number) for each in _sentences(line))
+            quotes += token.nesting
+        elif token.type.endswith("list_open"):
+            lead_ins, lead_in = [*lead_ins, lead_in or lead_ins[-1]], ""
+        elif token.type.endswith("list_close"):
+            lead_ins.pop()
+        elif token.tag == "code":
+            yield from _pieces(token.content.strip(), "quoted", line)
+        elif token.type == "inline":
+            heading = tokens[index - 1].type == "heading_open"
+            kind: Kind = "quoted" if quotes else "heading" if heading else "own"
+            found = list(_sentences(_CHECKBOX.sub("", token.content), kind, line, lead_ins[-1]))
+            # "Never do these:" is part of each item that follows, and nothing by itself.
+            listing = index + 2 < len(tokens) and tokens[index + 2].type.endswith("list_open")
+            last = found[-1].text if found else ""
+            if listing and last.endswith((":", "：")) and len(last) <= _LONGEST_LEAD_IN:
+                lead_in = f"{found.pop().text} "
+            yield from found
 
 
-def _unwrapped(paragraph: str) -> Iterator[str]:
-    parts: list[str] = []
-    for line in filter(None, map(str.strip, paragraph.split("\n"))):
-        last = parts[-1] if parts else ""
-        wrapped = last.endswith(",") or (len(last) >= _WRAPPED and not line[0].isupper())
-        if parts and not wrapped:
-            yield " ".join(parts)
-            parts = []
-        parts.append(line)
-    yield " ".join(parts)
+def _sentences(paragraph: str, kind: Kind, first_line: int, lead_in: str) -> Iterator[Statement]:
+    for offset, line in _unwrapped(_BOLD.sub(r"\1", paragraph)):
+        for sentence in filter(None, map(str.strip, _segments(line))):
+            if any(map(str.isalnum, sentence)) or not sentence.isascii():
+                yield from _pieces(lead_in + sentence, kind, first_line + offset)
 
 
-def _sentences(line: str) -> Iterator[str]:
+def _segments(line: str) -> Iterator[str]:
+    """A piece at a time, since the splitter is quadratic on some runs of punctuation."""
     from sentencex import segment
 
-    line = re.sub(r"\*\*(\S[^*]{0,200}?)\*\*", r"\1", line)
-    for sentence in filter(str.strip, segment("en", line)):
-        if any(map(str.isalnum, sentence)) or not sentence.isascii():
-            yield from _pieces(sentence.strip())
+    rest = ""
+    for at in range(0, len(line), _PIECE):
+        *whole, rest = segment("en", rest + line[at : at + _PIECE]) or [""]
+        yield from whole
+        if len(rest) >= _PIECE:
+            yield rest
+            rest = ""
+    yield rest
 
 
-def _pieces(text: str) -> Iterator[str]:
-    return (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
+def _unwrapped(paragraph: str) -> Iterator[tuple[int, str]]:
+    start, lines = 0, [line.strip() for line in paragraph.split("\n")]
+    for index, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), start=1):
+        open_ended = len(line) >= _WRAPPED or following[:1].islower() or line.endswith((",", ":"))
+        if not following or not open_ended or _ENDED.search(line[-8:]):
+            yield start, " ".join(lines[start:index])
+            start = index
+
+
+def _pieces(text: str, kind: Kind, line: int) -> Iterator[Statement]:
+    return (Statement(text[at : at + _PIECE], kind, line) for at in range(0, len(text), _PIECE))

@@ -52,5 +52,8 @@ def _own(given: object) -> Router:
             raise ConfigError("a router's name and version must be strings")
         return router
     if not callable(router) or iscoroutinefunction(router):
-        raise ConfigError("that is neither a function nor a router; an async function will not do")
+        raise ConfigError(
+            "that is neither a function nor a router: give a function that is not async, or an "
+            "object with name, version, self_contained and classify"
+        )
     return FunctionRouter(router)

@@ -114,15 +114,22 @@ def _answers(router: Router, texts: list[str], deadline: float) -> Sequence[Prob
         return [sound[answer] for answer, _ in zip(answers, texts, strict=True)]
     except (OutageError, ConfigError):
         raise
-    except ConnectionError as error:
-        raise OutageError(f"router {router.name} ({type(error).__name__})") from None
     except Exception as error:
+        if _could_not_connect(error):
+            raise OutageError(f"router {router.name} ({type(error).__name__})") from None
         if half := len(texts) // 2:
             halves = (_answers(router, each, deadline) for each in (texts[:half], texts[half:]))
             return [answer for each in halves for answer in each]
         # The error's message may quote the text.
         log.warning("router %s failed on a text (%s): unsure", router.name, type(error).__name__)
         return [NO_IDEA] * len(texts)
+
+
+def _could_not_connect(error: BaseException | None) -> bool:
+    """HTTP clients each wrap the socket's error in one of their own."""
+    while error and not isinstance(error, ConnectionError):
+        error = error.__context__
+    return error is not None
 
 
 def _distribution(answer: Probabilities) -> Probabilities:
