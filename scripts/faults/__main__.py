@@ -61,7 +61,7 @@ def _run(options: argparse.Namespace, folder: Path, stack: ExitStack) -> dict[st
     if options.broken_commit:
         os.environ["CHAOS_BROKEN_COMMIT"] = "1"
 
-    rate, at_least = (1000, 1_000_000) if options.long else (400, 1000)
+    rate, at_least = (1500, 1_000_000) if options.long else (400, 1000)
     load = Load(deployment.foreign(), options.seed, rate, at_least, at_most=3_000_000)
     injector = Injector(deployment, brokers, server, load, options.seed)
     # A broken commit has by then consumed the input, and not yet committed the output.

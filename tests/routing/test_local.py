@@ -85,7 +85,7 @@ def test_the_gradients_are_those_of_the_forward_pass():
     rng = np.random.default_rng(0)
     weights = {k: v.astype(float) for k, v in network.initial_weights(4, 5, 6, rng).items()}
     batch = network.batch_of([[1, 2, 3], [4]])
-    vectors, direction = rng.standard_normal((*batch.ids.shape, 4)), rng.standard_normal((2, 6))
+    vectors, direction = rng.standard_normal((*batch.ids.shape, 4)), rng.standard_normal((2, 5))
     kept = np.ones((2, len(weights["hidden"])))
     trace = network.forward(weights, vectors, batch, kept)
     gradients, d_vectors = network.backward(weights, trace, batch, kept, direction)

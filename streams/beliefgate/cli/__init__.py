@@ -41,6 +41,7 @@ def main() -> None:
     """Exit with 0; 1 if the answer is no; 2 for a mistake; 3 if a service is unavailable."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on small matrices, more only spin
     sys.path.append("")  # so that --router finds a module in this folder
     try:
         try:
