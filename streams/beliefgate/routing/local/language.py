@@ -23,6 +23,9 @@ class _Runs:
         padded = [f"   {text.lower()} " for text in texts]
         lengths = np.array([len(text) for text in padded])
         letters = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32)
+        # Kana, Han and Hangul count as one letter: only known languages use them, and most of
+        # their runs are too rare to learn.
+        letters = np.where((letters >= 0x3040) & (letters < 0xD7B0), np.uint32(0x3040), letters)
         # A run that ends in a text's leading spaces reaches back into the text before.
         within = np.arange(len(letters)) - np.repeat(np.cumsum(lengths) - lengths, lengths) >= 3
         hashes = [letters * _MIXER]
@@ -41,7 +44,9 @@ class _Runs:
 
 
 def chance_of_foreign(weights: Floats, texts: Sequence[str]) -> NDArray[np.float64]:
-    return _Runs(texts).chances(weights)
+    """With the odds squared and halved, so that a little jargon costs a known language nothing."""
+    chances = _Runs(texts).chances(weights)
+    return chances**2 / (chances**2 + 2 * (1 - chances) ** 2)
 
 
 def learn(texts: Sequence[str], foreign: Sequence[bool]) -> Floats:
