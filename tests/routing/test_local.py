@@ -31,6 +31,7 @@ def measured(part):
         ("The Danube flows through ten countries.", "candidate"),
         ("I'd love a large cappuccino, please.", "episodic"),
         ("Thanks, that's really kind of you!", "episodic"),
+        ("Ok!", "episodic"),
         ("明天天气怎么样？", "episodic"),
         ("أنا أحب الشاي", "candidate"),
     ],

@@ -13,6 +13,8 @@ from beliefgate.routing.local.network import Floats
 _BITS = 18
 _SLOTS = 1 << _BITS
 _RARE = 4
+#: Fewer plain letters than this, as in "Hi!", do not tell one language from another.
+_TELLING = 10
 _MIXER = np.uint32(0x9E3779B1)
 
 
@@ -46,6 +48,7 @@ class _Runs:
 def chance_of_foreign(weights: Floats, texts: Sequence[str]) -> NDArray[np.float64]:
     """With the odds squared and halved, so that a little jargon costs a known language nothing."""
     chances = _Runs(texts).chances(weights)
+    chances[[len(text) < _TELLING and text.isascii() for text in texts]] = 0
     return chances**2 / (chances**2 + 2 * (1 - chances) ** 2)
 
 
