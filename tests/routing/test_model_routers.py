@@ -27,10 +27,7 @@ def no_backoff(model, monkeypatch):
 
 
 def heard(*texts, who="user/a", **options):
-    observations = [Driver(1).observation(who, text, **options) for text in texts]
-    for each in observations:
-        each.label = None
-    return observations
+    return [Driver(1).observation(who, text, answer=None, **options) for text in texts]
 
 
 def answers(router, observations):

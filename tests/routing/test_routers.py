@@ -9,6 +9,10 @@ from beliefgate.routing.router import NO_IDEA
 from tests.support.driver import Driver
 
 
+def unrouted(who, text, **options):
+    return Driver(1).observation(who, text, answer=None, **options)
+
+
 @pytest.mark.parametrize(
     ("text", "type_"),
     [
@@ -55,14 +59,14 @@ def test_a_function_may_answer_in_several_ways_and_nonsense_is_unsure(answer, de
 
 
 def test_a_router_sees_only_sound_texts_and_never_two_sources_at_once():
-    core, calls = Driver(), []
+    calls = []
     observations = [
-        core.observation("user/a", "1", metadata={"secret": 1}),
-        core.observation("user/b", "2"),
-        core.observation("user/a", "3", tenant="other"),
-        core.observation("web/a", "4"),
-        core.observation("user/a", "5", subject="bob"),
-        core.observation("undeclared", "6"),
+        unrouted("user/a", "1", metadata={"secret": 1}),
+        unrouted("user/b", "2"),
+        unrouted("user/a", "3", tenant="other"),
+        unrouted("web/a", "4"),
+        unrouted("user/a", "5", subject="bob"),
+        unrouted("undeclared", "6"),
     ]
     label_all(
         observations, load_router(lambda texts: calls.append(texts) or ["event"] * len(texts))
@@ -79,7 +83,7 @@ def test_a_text_that_breaks_the_router_is_unsure_and_its_neighbours_are_not(trou
             raise (SystemExit if trouble == "exit" else ValueError)("poison")
         return ["event"] * len(texts)
 
-    observations = [Driver().observation("user", text) for text in ("fine", "poison", "good")]
+    observations = [unrouted("user", text) for text in ("fine", "poison", "good")]
     label_all(observations, load_router(router), deadline=0.2)
     event = Probabilities(event=1.0)
     assert [each.label.probabilities for each in observations] == [event, NO_IDEA, event]
@@ -90,7 +94,7 @@ def test_a_text_that_breaks_the_router_is_unsure_and_its_neighbours_are_not(trou
 @pytest.mark.parametrize("answers", [[], [Probabilities(event=float("nan"))], ["event"]])
 def test_a_self_contained_routers_nonsense_is_unsure_too(answers):
     router = SimpleNamespace(name="r", version="1", self_contained=True, classify=lambda _: answers)
-    observation = Driver().observation("user", "Tea")
+    observation = unrouted("user", "Tea")
     label_all([observation], load_router(router))
     assert observation.label.probabilities == NO_IDEA
 
@@ -115,7 +119,7 @@ def test_a_router_that_cannot_connect_is_an_outage_and_labels_nothing():
             raise RuntimeError from error
 
     with pytest.raises(OutageError):
-        label_all([Driver().observation("user", "Tea")], load_router(router))
+        label_all([unrouted("user", "Tea")], load_router(router))
 
 
 def test_routers_are_found_by_name():

@@ -79,7 +79,7 @@ class Driver:
         sent = message(provenance, {"text": text, **content})
         position = f"0@{next(self._positions)}"
         observation = Intake(self.policy, None).observation(sent, b"", position, self.now)
-        if observation.fault is None:
+        if observation.fault is None and answer:
             observation.label = Label("test", "1", answer)
         return observation
 

@@ -25,7 +25,6 @@ from beliefgate.core.step import Partition
 from beliefgate.core.wire import Message
 from beliefgate.errors import ConfigError, GateError
 from beliefgate.routing import OutageError, Router, label_all
-from beliefgate.routing.dispatch import unlabelled
 from beliefgate.routing.outage import retry_briefly
 from beliefgate.store.sqlite import SqliteStore
 
@@ -133,7 +132,7 @@ class Embedded:
         ]
 
     def _labelled(self, observations: list[Observation]) -> list[Input]:
-        retry_briefly(lambda: label_all(unlabelled(observations), self._router))
+        retry_briefly(lambda: label_all(observations, self._router))
         return [*observations]
 
     def _decide(self, batch: list[Input]) -> Outcome:

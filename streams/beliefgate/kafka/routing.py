@@ -7,16 +7,13 @@ import asyncio
 import logging
 import threading
 from collections.abc import Sequence
-from time import monotonic
 
 from beliefgate.core.model import Observation
 from beliefgate.kafka.lane import Lane
+from beliefgate.kafka.trouble import Waiting
 from beliefgate.routing import OutageError, Router, check_router, label_all
 from beliefgate.routing.background import in_background
-from beliefgate.routing.dispatch import unlabelled
 from beliefgate.routing.outage import pauses
-
-_REMIND_EVERY = 60.0
 
 log = logging.getLogger(__name__)
 
@@ -36,18 +33,16 @@ async def label(
     abandoned = threading.Event()
 
     def persist() -> None:
-        said, said_at = "", 0.0
+        waiting = Waiting(f"router {lane.number}")
         for pause in pauses():
             try:
-                label_all(unlabelled(observations), router, deadline, abandoned)
+                label_all(observations, router, deadline, abandoned)
                 break
             except OutageError as outage:
-                if outage.cause != said or monotonic() - said_at > _REMIND_EVERY:
-                    log.warning("router %d: waiting for %s", lane.number, outage.cause)
-                    said, said_at = outage.cause, monotonic()
+                waiting.on(outage.cause)
                 if abandoned.wait(max(pause, outage.retry_after)):
                     return
-        if said:
+        if waiting.cause:
             log.info("router %d: resumed", lane.number)
 
     work = asyncio.wrap_future(in_background(persist))

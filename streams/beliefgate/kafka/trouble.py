@@ -67,9 +67,22 @@ def on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> N
         loop.default_exception_handler(context)
 
 
+class Waiting:
+    """Logs what is being waited for: when that changes, and otherwise once a minute."""
+
+    def __init__(self, who: str) -> None:
+        self._who, self._said_at = who, 0.0
+        self.cause = ""
+
+    def on(self, cause: str) -> None:
+        if cause != self.cause or monotonic() - self._said_at > _REMIND_EVERY:
+            log.warning("%s: waiting for %s", self._who, cause)
+            self.cause, self._said_at = cause, monotonic()
+
+
 async def persist(who: str, attempt: Callable[[], Awaitable[T]]) -> T:
     """Try until it returns, pausing longer after each quick failure."""
-    pause, said, said_at = 0.1, "", 0.0
+    pause, waiting = 0.1, Waiting(who)
     while True:
         began = monotonic()
         try:
@@ -77,8 +90,6 @@ async def persist(who: str, attempt: Callable[[], Awaitable[T]]) -> T:
         except Exception as error:
             if mistake := mistake_behind(error):
                 raise mistake from None
-            if (cause := awaited(error)) != said or monotonic() - said_at > _REMIND_EVERY:
-                log.warning("%s: waiting for %s", who, cause)
-                said, said_at = cause, monotonic()
+            waiting.on(awaited(error))
         pause = 0.2 if monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
         await asyncio.sleep(pause * random.uniform(0.5, 1))

@@ -43,8 +43,11 @@ def label_all(
     deadline: float = DEADLINE,
     abandoned: Event | None = None,
 ) -> None:
-    """Once `abandoned` is set, no model is asked again."""
-    waiting = [each for each in observations if each.fault is None]
+    """Label those that have no label yet, so a call after an outage carries on from there.
+
+    Once `abandoned` is set, no model is asked again.
+    """
+    waiting = [each for each in observations if each.fault is None and each.label is None]
     if isinstance(router, CascadeRouter):
         label_all(_first_stage(waiting, router, deadline), router.remote, deadline, abandoned)
     elif isinstance(router, GenerativeRouter):
@@ -63,7 +66,7 @@ def classify_all(texts: Sequence[str], router: Router) -> list[Probabilities]:
         Observation("", "", "", "", UNKNOWN, None, now, now, False, 0, None, Content(text))
         for text in texts
     ]
-    retry_briefly(lambda: label_all(unlabelled(heard), router))
+    retry_briefly(lambda: label_all(heard, router))
     return [each.label.probabilities for each in heard if each.label]
 
 
@@ -79,11 +82,6 @@ def _first_stage(
         else:
             unsure.append(each)
     return unsure
-
-
-def unlabelled(observations: Sequence[Observation]) -> list[Observation]:
-    """What is left to do after an outage. The cache alone would not do: a pause can outlast it."""
-    return [each for each in observations if each.label is None]
 
 
 def _groups(observations: list[Observation]) -> dict[Hashable, list[Observation]]:
